@@ -1,0 +1,136 @@
+"""Taking images in from a folder or zip, into a store where each is named by its content."""
+
+import hashlib
+import io
+import os
+import unicodedata
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from experiments.datasets.errors import InputError, first_few
+from experiments.datasets.files import atomically
+from experiments.datasets.progress import Progress
+
+ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
+FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
+MAX_IMAGES = 2_000_000
+MAX_IMAGE_BYTES = 200 * 10**6
+MAX_IMAGE_PIXELS = 80 * 10**6
+MAX_TOTAL_BYTES = 200 * 10**9
+
+
+class SourceImage(NamedTuple):
+    path: str
+    size: int
+    read: Callable[[], bytes]
+
+
+@contextmanager
+def open_images(source: Path) -> Iterator[dict[str, SourceImage]]:
+    """The images in a folder or zip, by their path inside it, in sorted order."""
+    if source.is_dir():
+        yield _checked(source, _folder_files(source))
+        return
+    try:
+        archive = zipfile.ZipFile(source)
+    except (zipfile.BadZipFile, OSError):
+        raise InputError(f"{source}: this is neither a folder nor a readable zip file") from None
+    with archive:
+        members = (
+            SourceImage(member.filename.replace("\\", "/"), member.file_size, partial(archive.read, member))
+            for member in archive.infolist()
+            if not member.is_dir()
+        )
+        yield _checked(source, members)
+
+
+def _folder_files(folder: Path) -> Iterator[SourceImage]:
+    for parent, children, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        # A link to a folder above would be followed for ever.
+        children[:] = [name for name in children if not here.resolve().is_relative_to((here / name).resolve())]
+        for file in (here / name for name in names):
+            size = file.stat().st_size if file.exists() else 0
+            yield SourceImage(file.relative_to(folder).as_posix(), size, file.read_bytes)
+
+
+def _checked(source: Path, files: Iterator[SourceImage]) -> dict[str, SourceImage]:
+    images: dict[str, SourceImage] = {}
+    total_bytes = 0
+    for file in files:
+        path = PurePosixPath(unicodedata.normalize("NFC", file.path))
+        if path.is_absolute() or ".." in path.parts:
+            raise InputError(f"{source}: {file.path!r} points outside the archive")
+        if path.suffix.lower() not in ENDINGS or any(p.startswith((".", "__MACOSX")) for p in path.parts):
+            continue
+        if str(path) in images:
+            raise InputError(f"{source}: there are two images named {str(path)!r}")
+        if file.size > MAX_IMAGE_BYTES:
+            raise InputError(f"{source}: {file.path!r} is over the limit of {MAX_IMAGE_BYTES // 10**6} MB")
+        images[str(path)] = file
+        total_bytes += file.size
+        if len(images) > MAX_IMAGES or total_bytes > MAX_TOTAL_BYTES:
+            raise InputError(f"{source}: over the limit of {MAX_IMAGES:,} images or {MAX_TOTAL_BYTES // 10**9} GB")
+    if not images:
+        raise InputError(f"{source}: holds no images (looked for {', '.join(sorted(ENDINGS))})")
+    return dict(sorted(images.items()))
+
+
+def store_images(source: Path, images: Sequence[SourceImage], store: Path, progress: Progress) -> list[str]:
+    """Decode and store every image, and return the stored names. Any damaged image is an error."""
+    damaged = []
+
+    def take(image: SourceImage) -> str:
+        try:
+            content, ending = _plain_image(image.read())
+        except Exception as error:  # Pillow and zipfile raise a dozen kinds
+            reason = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+            damaged.append(f"{image.path!r} ({reason})")
+            return ""
+        name = hashlib.sha256(content).hexdigest() + ending
+        if not (store / name).exists():
+            with atomically(store / name) as scratch:
+                scratch.write_bytes(content)
+        return name
+
+    names = []
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        for name in pool.map(take, images):
+            names.append(name)
+            progress(f"Reading {source.name}", len(names), len(images))
+    if damaged:
+        raise InputError(f"{source}: cannot read {first_few(sorted(damaged))}; repair or remove those")
+    return names
+
+
+def _plain_image(content: bytes) -> tuple[bytes, str]:
+    """The file as an upright, opaque, 8-bit PNG or JPEG, which all programs decode alike."""
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    if image.width * image.height > MAX_IMAGE_PIXELS:
+        raise ValueError(f"over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels")
+    image.load()
+    upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    if upright and image.mode in ("1", "L", "P", "RGB") and not image.has_transparency_data:
+        if image.format == "PNG":
+            return content, ".png"
+        if image.format == "JPEG":
+            return content, ".jpg"
+
+    plain = ImageOps.exif_transpose(image)
+    if plain.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them
+        plain = Image.fromarray((np.asarray(plain).clip(0, 65535) >> 8).astype(np.uint8))
+    elif plain.mode == "F":
+        raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
+    elif plain.has_transparency_data:
+        plain = Image.alpha_composite(Image.new("RGBA", plain.size, "white"), plain.convert("RGBA"))
+    encoded = io.BytesIO()
+    plain.convert("L" if plain.mode == "L" else "RGB").save(encoded, "PNG", compress_level=3, icc_profile=None)
+    return encoded.getvalue(), ".png"

@@ -1,0 +1,105 @@
+"""What all sections of an experiment file share: strict keys, relative paths, one-line errors."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from experiments.datasets.errors import InputError, suggestion
+
+MAX_FILE_BYTES = 1_000_000
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            require_known(key, cls.model_fields, "key")
+        return given
+
+
+def require_known(name: str, known: Collection[str], what: str) -> str:
+    if name not in known:
+        raise ValueError(f"unknown {what} {name!r}; {suggestion(name, known)}")
+    return name
+
+
+def require_distinct(names: Sequence[Any]) -> Any:
+    for position, name in enumerate(names):
+        if name in names[:position]:
+            raise ValueError(f"{name!r} is listed twice")
+    return names
+
+
+def _resolve_existing(path: Path, info: ValidationInfo) -> Path:
+    resolved = ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+    if not resolved.exists():
+        raise ValueError(f"{str(path)!r} does not exist (looked for {resolved})")
+    return resolved
+
+
+def _safe_in_paths(name: str) -> str:
+    if not (name[0].isalnum() and all(c.isalnum() or c in " ._-+(),'" for c in name)):
+        raise ValueError(f"{name!r} must start with a letter or digit, and hold only those, spaces and ._-+(),'")
+    return name
+
+
+ExistingPath = Annotated[Path, Field(strict=False), AfterValidator(_resolve_existing)]
+Name = Annotated[str, Field(min_length=1, max_length=80), AfterValidator(_safe_in_paths)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+def describe(error: ValidationError) -> str:
+    """The first problem, as `train.arms[1]: what is wrong`."""
+    problem = error.errors()[0]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+    if problem["type"] == "value_error":
+        reason = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        reason = "this key is required"
+    elif problem["type"] in ("model_type", "dict_type"):
+        reason = "should be a section, under a [heading] in single brackets"
+    elif problem["type"] == "list_type" and isinstance(problem["input"], dict):
+        reason = f"should be written with double brackets, [[{key}]]"
+    else:
+        reason = f"{problem['msg'][0].lower()}{problem['msg'][1:]} (got {problem['input']!r:.60})"
+    return f"{key}: {reason}" if key else reason
+
+
+def read_file(path: Path, schema: type[SectionT]) -> SectionT:
+    """Read a TOML (or JSON) file. Paths in it are relative to it."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: an experiment file holds at most {MAX_FILE_BYTES:,} bytes")
+        text = path.read_text(encoding="utf-8-sig")
+        given = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
+        return schema.model_validate(given, context={"folder": path.parent})
+    except ValidationError as error:
+        raise InputError(f"{path}: {describe(error)}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: cannot be parsed: {error}") from None
+
+
+def fingerprint(*parts: Any) -> str:
+    """A hash that is equal exactly when the JSON-like parts are."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,91 @@
+"""The `[stimuli]` section: a folder or zip of images, and perhaps a table that describes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from experiments.datasets.errors import InputError
+from experiments.datasets.image_names import SPLIT_WORDS, ImageNames, labels_and_splits
+from experiments.datasets.images import open_images, store_images
+from experiments.datasets.progress import Progress, unwatched
+from experiments.datasets.records import Stimulus
+from experiments.datasets.sections import ExistingPath, Section
+from experiments.datasets.splits import assign_splits
+from experiments.datasets.tables import read_table
+
+
+class StimuliSection(Section):
+    images: ExistingPath
+    table: ExistingPath | None = None
+    val_share: float = Field(0.1, gt=0, lt=1)
+    test_share: float = Field(0.2, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _leave_training_images(self) -> Self:
+        if self.val_share + self.test_share >= 1:
+            raise ValueError("val_share and test_share leave nothing to train on")
+        return self
+
+    def split(self, stimuli: Sequence[Stimulus], seed: int) -> list[Stimulus]:
+        return assign_splits(stimuli, seed, self.val_share, self.test_share)
+
+
+@dataclass(frozen=True)
+class StimulusSet:
+    stimuli: list[Stimulus]
+    names: ImageNames
+    positions: dict[str, int]
+    """From an image's full path to its place in `stimuli`."""
+
+    def find(self, name: str) -> int | None:
+        """The place of the image that a table names; None if the stimulus table leaves it out."""
+        return self.positions.get(self.names.find(name))
+
+
+def read_stimuli(section: StimuliSection, store: Path, progress: Progress = unwatched) -> StimulusSet:
+    """Put the images in the store and describe them. Only splits that the user gave are filled in."""
+    with open_images(section.images) as images:
+        paths = list(images)
+        names = ImageNames(paths)
+        described = {
+            path: Stimulus(image=path, file="", label=label, split=split)
+            for path, (label, split) in zip(paths, labels_and_splits(paths), strict=True)
+        }
+        if section.table:
+            described = _apply_table(section.table, described, names)
+        files = store_images(section.images, [images[path] for path in described], store, progress)
+    stimuli = [replace(stimulus, file=file) for stimulus, file in zip(described.values(), files, strict=True)]
+    return StimulusSet(stimuli, names, {path: position for position, path in enumerate(described)})
+
+
+def parse_split(cell: str) -> str:
+    if cell and cell.casefold() not in SPLIT_WORDS:
+        raise LookupError(f"split {cell!r} is not train, val or test")
+    return SPLIT_WORDS.get(cell.casefold(), "")
+
+
+def _apply_table(table: Path, described: dict[str, Stimulus], names: ImageNames) -> dict[str, Stimulus]:
+    listed: dict[str, Stimulus] = {}
+    label_spellings: dict[str, str] = {}
+    for line, row in read_table(table, ["image"], ["label", "text", "group", "split"]):
+        try:
+            path = names.find(row["image"])
+            row["split"] = parse_split(row.get("split", "")) or described[path].split
+        except LookupError as error:
+            raise InputError(f"{table}, line {line}: {error}") from None
+        # `a` and `A` are two characters, but `cat` and `Cat` may be one class typed in two ways.
+        label = row.get("label", "")
+        if len(label) > 2 and (other := label_spellings.setdefault(label.casefold(), label)) != label:
+            raise InputError(
+                f"{table}, line {line}: the labels {label!r} and {other!r} differ only in letter case; "
+                "spell them alike, or make them differ more"
+            )
+        stimulus = replace(described[path], **row)
+        if listed.setdefault(path, stimulus) != stimulus:
+            raise InputError(f"{table}, line {line}: {row['image']!r} is listed twice, with different values")
+    if not listed:
+        raise InputError(f"{table}: lists no images")
+    return dict(sorted(listed.items()))
