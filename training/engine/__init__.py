@@ -1,0 +1,1 @@
+"""Trains and tests models on Psych datasets. No Django, no Celery."""

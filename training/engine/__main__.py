@@ -1,0 +1,76 @@
+"""Train without Django: python -m training.engine PLAN.toml [--out DIR]"""
+
+import argparse
+import os
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+from experiments.datasets.errors import InputError
+from experiments.datasets.sections import read_file
+from training.engine.config import Plan
+from training.engine.events import Emit, Event, Failed
+from training.engine.progress_bars import ProgressBars
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m training.engine", description="Train on a Psych dataset.")
+    parser.add_argument("file", type=Path, help="a TOML or JSON plan; see docs/training.md")
+    parser.add_argument("--out", type=Path, help="where results go (default: results/ and the file's name)")
+    parser.add_argument("--cache", type=Path, help="where decoded images are kept (default: cache/ in --out)")
+    parser.add_argument(
+        "--supervised", action="store_true", help="print events as JSON lines, and stop when standard input closes"
+    )
+    options = parser.parse_args()
+    out = options.out or Path("results") / options.file.stem
+    cache = options.cache or out / "cache"
+    if options.supervised:
+        return _run_supervised(options.file, out, cache)
+    try:
+        with ProgressBars() as bars:
+            _run(options.file, out, cache, bars.show_event)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    print(f"Results are in {out}")
+    return 0
+
+
+def _run(file: Path, out: Path, cache: Path, emit: Emit) -> None:
+    plan = read_file(file, Plan)
+    # Imported late, so that a bad file is refused before torch has loaded.
+    from training.engine.device import tune_process
+    from training.engine.sweep import run_sweep
+
+    tune_process()
+    run_sweep(plan, out, cache, emit)
+
+
+def _run_supervised(file: Path, out: Path, cache: Path) -> int:
+    # Whatever a library prints must not mix with the events.
+    events = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, encoding="utf-8")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def emit(event: Event) -> None:
+        events.write(event.model_dump_json() + "\n")
+
+    def stop_with_supervisor() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=stop_with_supervisor, daemon=True).start()
+    try:
+        _run(file, out, cache, emit)
+    except InputError as error:
+        emit(Failed(reason=str(error)))
+        return 1
+    except Exception as error:
+        traceback.print_exc()
+        emit(Failed(reason=f"{type(error).__name__}: {error}"))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

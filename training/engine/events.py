@@ -1,0 +1,67 @@
+"""What the engine reports while it works. No torch."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+SHARED_ARM = "shared"
+
+
+class Run(BaseModel, frozen=True):
+    """One model trained on one dataset, in one arm, with one seed."""
+
+    dataset: str
+    model: str
+    arm: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.dataset} · {self.model} · {self.arm} · seed {self.seed}"
+
+
+class Planned(BaseModel):
+    type: Literal["planned"] = "planned"
+    runs: list[Run]
+    device: str
+
+
+class Activity(BaseModel):
+    """Progress of work that belongs to no run, such as decoding images."""
+
+    type: Literal["activity"] = "activity"
+    text: str
+    done: int
+    total: int
+
+
+class Started(BaseModel):
+    """If the run had begun before an interruption, its earlier points are void."""
+
+    type: Literal["started"] = "started"
+    run: Run
+
+
+class Point(BaseModel):
+    type: Literal["point"] = "point"
+    run: Run
+    step: int
+    steps: int
+    epoch: float
+    values: dict[str, float]
+
+
+class Finished(BaseModel):
+    type: Literal["finished"] = "finished"
+    run: Run
+    metrics: dict[str, float]
+
+
+class Failed(BaseModel):
+    type: Literal["failed"] = "failed"
+    reason: str
+
+
+Event = Planned | Activity | Started | Point | Finished | Failed
+Emit = Callable[[Event], None]
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

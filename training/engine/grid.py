@@ -1,0 +1,30 @@
+"""The runs that a plan asks for. No torch."""
+
+from itertools import product
+from pathlib import Path
+
+from experiments.datasets.errors import InputError
+from training.engine.config import SOURCE, Plan
+from training.engine.events import Run
+from training.engine.results import RunRecord, read_record
+
+
+def seeds_of(plan: Plan) -> range:
+    return range(plan.seed, plan.seed + plan.train.seeds)
+
+
+def planned_runs(plan: Plan) -> list[Run]:
+    datasets = [SOURCE, *(transfer.name for transfer in plan.transfer)]
+    return [
+        Run(dataset=dataset, model=model, arm=arm, seed=seed)
+        for dataset, model, arm, seed in product(datasets, plan.train.models, plan.train.arms, seeds_of(plan))
+    ]
+
+
+def all_records(plan: Plan, out: Path) -> list[RunRecord]:
+    records = []
+    for run in planned_runs(plan):
+        if (record := read_record(out, run)) is None:
+            raise InputError(f"{out}: the results of {run} are missing")
+        records.append(record)
+    return records
