@@ -11,7 +11,9 @@ RT_LABELS = {
 def summary(manifest: Manifest) -> str:
     """The dataset in a paragraph, for its card and for reports."""
     splits = ", ".join(f"{count:,} {split}" for split, count in manifest.images.items())
-    sentences = [f"{manifest.name} has {sum(manifest.images.values()):,} images in {manifest.classes:,} classes ({splits})."]
+    sentences = [
+        f"{manifest.name} has {sum(manifest.images.values()):,} images in {manifest.classes:,} classes ({splits})."
+    ]
     if manifest.trials:
         people = "simulated participants" if manifest.simulated else "participants"
         used = manifest.trials - sum(manifest.exclusions.values())

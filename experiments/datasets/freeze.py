@@ -75,22 +75,19 @@ def freeze(
 
 def _write_trials(path: Path, stimuli: Sequence[Stimulus], table: TrialTable) -> Tally:
     tally = Tally(stimuli)
-    width = len(table.image_columns)
 
     def rows() -> Iterator[list[Any]]:
         for trial in table.trials:
             tally.add(trial)
-            names = [stimuli[position].image for position in trial.images]
-            splits = {stimuli[position].split for position in trial.images}
+            splits = {stimuli[at].split for at in trial.images if at is not None}
             yield [
                 trial.participant,
                 trial.number,
-                *names,
-                *[""] * (width - len(names)),
-                splits.pop() if len(splits) == 1 else "mixed",
+                *["" if at is None else stimuli[at].image for at in trial.images],
+                "mixed" if len(splits) > 1 else "".join(splits),
                 trial.expected,
                 trial.response,
-                None if trial.correct is None else int(trial.correct),
+                None if trial.correct is None else f"{trial.correct:.4g}",
                 trial.rt_ms,
                 trial.excluded,
                 *trial.details,

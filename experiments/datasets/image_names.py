@@ -20,7 +20,7 @@ SPLIT_WORDS = {
 
 
 def _shared_depth(folders: Sequence[list[str]]) -> int:
-    return len(os.path.commonprefix(folders))
+    return len(os.path.commonprefix(folders))  # noqa: RUF071 (these are lists of folders, not strings)
 
 
 def labels_and_splits(paths: Sequence[str]) -> list[tuple[str, str]]:

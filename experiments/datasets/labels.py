@@ -7,10 +7,8 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from experiments.datasets.records import LabelledStimulus, Stimulus, Trial
-from experiments.datasets.rt_model import stimulus_rts
 
 RtLabel = Literal["model", "mean"]
 
@@ -23,10 +21,10 @@ class Tally:
         self._in_training = np.array([stimulus.split == "train" for stimulus in stimuli])
         self._judgments = [0] * len(stimuli)
         self._scored = [0] * len(stimuli)
-        self._correct = [0] * len(stimuli)
+        self._correct = [0.0] * len(stimuli)
         self._rt_ms = array("d")
         self._judged = array("i")
-        self._row_starts = array("i", [0])
+        self._sizes = array("i")
         self._participant_codes = array("i")
         self._context_codes = array("i")
         self._contexts: dict[str, int] = {}
@@ -48,27 +46,25 @@ class Tally:
         if trial.rt_ms:
             self._rt_ms.append(trial.rt_ms)
             self._judged.extend(trial.judged)
-            self._row_starts.append(len(self._judged))
+            self._sizes.append(len(trial.judged))
             self._participant_codes.append(participant)
             self._context_codes.append(self._contexts.setdefault(trial.context, len(self._contexts)))
 
-    def _incidence(self) -> tuple[sparse.csr_array, NDArray[np.bool_]]:
-        """Timed trials × stimuli, and which of those trials judge training stimuli alone."""
-        shape = (len(self._rt_ms), len(self._stimuli))
-        entries = (np.ones(len(self._judged)), np.asarray(self._judged), np.asarray(self._row_starts))
-        incidence = sparse.csr_array(entries, shape=shape)
-        return incidence, incidence @ ~self._in_training == 0
+    def _training_trials(self) -> NDArray[np.bool_]:
+        """Which of the timed trials judge training stimuli alone."""
+        trial_of = np.repeat(np.arange(len(self._rt_ms)), self._sizes)
+        return np.bincount(trial_of, ~self._in_training[np.asarray(self._judged)], len(self._rt_ms)) == 0
 
     def rt_ceiling_ms(self) -> float | None:
         """The 99th percentile of training RTs, against which ease is measured."""
-        training_rts = np.asarray(self._rt_ms)[self._incidence()[1]]
+        training_rts = np.asarray(self._rt_ms)[self._training_trials()]
         return round(float(np.percentile(training_rts, 99)), 1) if len(training_rts) else None
 
     def labels(self, method: RtLabel) -> list[LabelledStimulus]:
-        incidence, in_training = self._incidence()
+        in_training = self._training_trials()
         # Training labels come from a fit of their own, so that no held-out RT can reach training.
-        training_rts, training_counts = self._rt_labels(incidence, in_training, method)
-        all_rts, all_counts = self._rt_labels(incidence, np.ones_like(in_training), method)
+        training_rts, training_counts = self._rt_labels(in_training, method)
+        all_rts, all_counts = self._rt_labels(np.ones_like(in_training), method)
         rts = np.where(self._in_training, training_rts, all_rts)
         counts = np.where(self._in_training, training_counts, all_counts)
         return [
@@ -87,13 +83,15 @@ class Tally:
             for at, stimulus in enumerate(self._stimuli)
         ]
 
-    def _rt_labels(
-        self, incidence: sparse.csr_array, rows: NDArray[np.bool_], method: RtLabel
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        incidence, rt_ms = incidence[rows], np.asarray(self._rt_ms)[rows]
-        counts = incidence.sum(axis=0)
+    def _rt_labels(self, trials: NDArray[np.bool_], method: RtLabel) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        """Each stimulus's label from these timed trials, and how many it rests on."""
+        judged = np.asarray(self._judged)[np.repeat(trials, self._sizes)]
+        sizes, rt_ms = np.asarray(self._sizes)[trials], np.asarray(self._rt_ms)[trials]
+        counts = np.bincount(judged, minlength=len(self._stimuli))
         if method == "mean" or not len(rt_ms):
-            return incidence.T @ rt_ms / np.maximum(counts, 1), counts
-        shares = sparse.csr_array(sparse.diags_array(1 / incidence.sum(axis=1)) @ incidence)
-        participants, contexts = np.asarray(self._participant_codes)[rows], np.asarray(self._context_codes)[rows]
-        return stimulus_rts(shares, participants, contexts, rt_ms), counts
+            return np.bincount(judged, np.repeat(rt_ms, sizes), len(counts)) / np.maximum(counts, 1), counts
+
+        from experiments.datasets.rt_model import stimulus_rts  # scipy would add 40 MB to the web server
+
+        participants, contexts = (np.asarray(self._participant_codes)[trials], np.asarray(self._context_codes)[trials])
+        return stimulus_rts(len(counts), judged, sizes, participants, contexts, rt_ms), counts

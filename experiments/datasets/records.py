@@ -30,14 +30,15 @@ class LabelledStimulus(Stimulus):
 class Trial(NamedTuple):
     participant: str
     number: int
-    images: Sequence[int]
-    """Positions in the list of stimuli, one for each image column."""
+    images: Sequence[int | None]
+    """Positions in the list of stimuli, one for each image column. None where no stimulus was shown."""
     judged: Sequence[int]
     """The stimuli whose labels this trial counts for."""
     expected: str
     response: str
     """Empty for a miss."""
-    correct: bool | None
+    correct: float | None
+    """From 0 to 1; None where there is no right answer."""
     rt_ms: float | None
     excluded: str = ""
     """Why no label counts this trial."""

@@ -78,7 +78,9 @@ def read_responses(section: ResponsesSection, shown: StimulusSet) -> tuple[list[
         excluded = rt_exclusion(rt_ms, section.rt_min_ms, section.rt_max_ms)
         correct = response == stimulus.label
         trials.append(
-            Trial(participant, answered[participant], images, images, stimulus.label, response, correct, rt_ms, excluded)
+            Trial(
+                participant, answered[participant], images, images, stimulus.label, response, correct, rt_ms, excluded
+            )
         )
 
     if not trials:

@@ -19,9 +19,19 @@ PRIOR_TRIALS = 20
 
 
 def stimulus_rts(
-    stimuli: sparse.csr_array, participants: NDArray[np.int32], contexts: NDArray[np.int32], rt_ms: NDArray[np.float64]
+    stimulus_count: int,
+    judged: NDArray[np.int32],
+    sizes: NDArray[np.int32],
+    participants: NDArray[np.int32],
+    contexts: NDArray[np.int32],
+    rt_ms: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """Each stimulus's RT for a typical person and context. `stimuli` is trials × stimuli; rows sum to 1."""
+    """Each stimulus's RT for a typical person and context.
+
+    `judged` lists the stimuli of all trials end to end, and `sizes` says how many each trial has.
+    """
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    stimuli = sparse.csr_array((np.repeat(1 / sizes, sizes), judged, starts), shape=(len(sizes), stimulus_count))
     blocks = [stimuli, _indicators(participants), _indicators(contexts)]
     design = sparse.hstack(blocks, format="csr")
     squares = design.power(2)

@@ -9,11 +9,14 @@ from experiments.datasets.errors import InputError
 from experiments.datasets.records import SPLITS, Stimulus
 
 
-def assign_splits(stimuli: Sequence[Stimulus], seed: int, val_share: float, test_share: float) -> list[Stimulus]:
+def assign_splits(
+    stimuli: Sequence[Stimulus], seed: int, val_share: float, test_share: float, classmates: int = 1
+) -> list[Stimulus]:
     """Give every stimulus a split.
 
     Splits that the user gave stay. If those lack a validation or test split, it is taken from
-    their training split. Images of one group, and identical files, stay together.
+    their training split. Images of one group, and identical files, stay together. A class enters
+    a split with at least `classmates` images, for tasks that show several of one class.
     """
     _refuse_straddling_groups(stimuli)
     shares = {"train": 1 - val_share - test_share, "val": val_share, "test": test_share}
@@ -22,7 +25,7 @@ def assign_splits(stimuli: Sequence[Stimulus], seed: int, val_share: float, test
     rng = random.Random(seed)
 
     def deal(dealt: list[list[int]], targets: dict[str, float]) -> None:
-        for unit, split in _deal(dealt, stimuli, targets, rng):
+        for unit, split in _deal(dealt, stimuli, targets, classmates, rng):
             for member in unit:
                 splits[member] = split
 
@@ -76,7 +79,7 @@ def _units(stimuli: Sequence[Stimulus]) -> list[list[int]]:
 
 
 def _deal(
-    units: list[list[int]], stimuli: Sequence[Stimulus], shares: dict[str, float], rng: random.Random
+    units: list[list[int]], stimuli: Sequence[Stimulus], shares: dict[str, float], classmates: int, rng: random.Random
 ) -> list[tuple[list[int], str]]:
     """Class by class, each unit goes to the split that is furthest below its share."""
     by_class = defaultdict(list)
@@ -88,7 +91,7 @@ def _deal(
     counts: Counter[str] = Counter()
     for _, members in sorted(by_class.items()):
         rng.shuffle(members)
-        for position, unit in enumerate(members):
+        for position, unit in enumerate(_bundles(members, classmates)):
             total = counts.total() + len(unit)
             shortfall = {split: shares[split] * total - counts[split] for split in SPLITS if split in shares}
             # A class that the model never trains on could only ever be got wrong.
@@ -96,3 +99,14 @@ def _deal(
             counts[split] += len(unit)
             dealt.append((unit, split))
     return dealt
+
+
+def _bundles(units: list[list[int]], size: int) -> list[list[int]]:
+    bundles: list[list[int]] = [[]]
+    for unit in units:
+        if len(bundles[-1]) >= size:
+            bundles.append([])
+        bundles[-1].extend(unit)
+    if len(bundles) > 1 and len(bundles[-1]) < size:
+        bundles[0].extend(bundles.pop())
+    return bundles

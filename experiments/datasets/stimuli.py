@@ -29,8 +29,8 @@ class StimuliSection(Section):
             raise ValueError("val_share and test_share leave nothing to train on")
         return self
 
-    def split(self, stimuli: Sequence[Stimulus], seed: int) -> list[Stimulus]:
-        return assign_splits(stimuli, seed, self.val_share, self.test_share)
+    def split(self, stimuli: Sequence[Stimulus], seed: int, classmates: int = 1) -> list[Stimulus]:
+        return assign_splits(stimuli, seed, self.val_share, self.test_share, classmates)
 
 
 @dataclass(frozen=True)

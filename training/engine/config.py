@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from experiments.datasets.errors import InputError, first_few
+from experiments.datasets.folder import PsychDataset
 from experiments.datasets.records import SPLITS, Stimulus
 from experiments.datasets.sections import ExistingPath, Name, Section, Seed, require_distinct, require_known
 from training.engine.arms import ARMS
@@ -41,10 +42,12 @@ class TrainSection(Section):
     max_steps: int | None = Field(None, ge=1)
     batch_size: int = Field(32, ge=2, le=65_536)
     image_size: int | None = Field(None, ge=16, le=2048)
+    crop_size: int | None = Field(None, ge=16, le=2048)
     learning_rate: LearningRate | None = None
     weight_decay: float = Field(0.01, ge=0)
     augment: bool = True
     pretrained: bool = True
+    freeze_batch_norm: bool = True
     psi_lambda: float = Field(1.0, ge=0)
     psi_c: float = Field(2.0, ge=0)
     ease: Literal["linear", "rank"] = "linear"
@@ -105,6 +108,11 @@ def check_classifiable(name: str, stimuli: Sequence[Stimulus]) -> None:
         raise InputError(f"{name}: the test split has classes that training lacks: {first_few(unseen)}")
 
 
-def check_has_rts(name: str, rt_ceiling_ms: float | None, arms: Sequence[str]) -> None:
-    if rt_ceiling_ms is None and (needing := [arm for arm in arms if ARMS[arm].rts != "none"]):
-        raise InputError(f"{name}: no training image has an RT, so {needing[0]!r} would only repeat 'control'")
+def check_datasets(train: TrainSection, source: PsychDataset, targets: Sequence[PsychDataset]) -> None:
+    for dataset in (source, *targets):
+        check_classifiable(dataset.manifest.name, dataset.stimuli)
+    needing_rts = [arm for arm in train.arms if ARMS[arm].rts != "none"]
+    if needing_rts and source.manifest.rt_ceiling_ms is None:
+        raise InputError(
+            f"{source.manifest.name}: no training image has an RT, so {needing_rts[0]!r} would only repeat 'control'"
+        )

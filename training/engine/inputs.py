@@ -30,9 +30,15 @@ class Features:
 
 class Images:
     def __init__(
-        self, pixels: NDArray[np.uint8], mean: tuple[float, ...], std: tuple[float, ...], hardware: Hardware
+        self,
+        pixels: NDArray[np.uint8],
+        mean: tuple[float, ...],
+        std: tuple[float, ...],
+        crop_size: int,
+        hardware: Hardware,
     ) -> None:
         self._pixels = pixels
+        self._crop_size = crop_size
         self._hardware = hardware
         self._mean = 255 * torch.tensor(mean, device=hardware.device).view(1, -1, 1, 1)
         self._std = 255 * torch.tensor(std, device=hardware.device).view(1, -1, 1, 1)
@@ -41,7 +47,7 @@ class Images:
         images = self._hardware.send(torch.from_numpy(self._pixels[rows.numpy()])).permute(0, 3, 1, 2).float()
         if augment is not None:
             crops = self._hardware.send(random_crops(len(rows), augment))
-            grid = functional.affine_grid(crops, list(images.shape), align_corners=False)
+            grid = functional.affine_grid(crops, [len(rows), 3, self._crop_size, self._crop_size], align_corners=False)
             images = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
         return images.sub_(self._mean).div_(self._std).contiguous(memory_format=torch.channels_last)
 

@@ -38,6 +38,7 @@ class Schedule:
     max_steps: int | None
     weight_decay: float
     augment: bool
+    freeze_batch_norm: bool
 
 
 def fit(
@@ -71,7 +72,7 @@ def fit(
 
     for step, rows in zip(range(1, steps + 1), _batches(training, per_epoch, generator), strict=False):
         if (step - 1) % per_epoch == 0:
-            model.train()
+            _train_mode(model, schedule.freeze_batch_norm)
         batch = examples.inputs.batch(rows, generator if schedule.augment else None)
         targets = hardware.send(examples.targets[rows])
         with hardware.autocast():
@@ -101,6 +102,13 @@ def fit(
 
     model.load_state_dict(best_state)
     return best_epoch
+
+
+def _train_mode(model: nn.Module, freeze_batch_norm: bool) -> None:
+    model.train()
+    for part in model.modules():
+        if freeze_batch_norm and isinstance(part, nn.modules.batchnorm._BatchNorm):
+            part.eval()
 
 
 def _batches(rows: Tensor, per_epoch: int, generator: torch.Generator) -> Iterator[Tensor]:

@@ -23,6 +23,7 @@ class RunRecord(BaseModel):
     best_epoch: int
     learning_rate: float
     image_size: int
+    crop_size: int | None
     rt_max_ms: float | None
     dataset_hash: str
     simulated: bool

@@ -30,7 +30,7 @@ from training.engine.objectives.psi import PsiLoss
 from training.engine.results import RunRecord, run_folder
 from training.engine.weights import save_run
 
-HEAD_LEARNING_RATE = 1e-2
+HEAD_LEARNING_RATE = {"full": 1e-2, "head": 5e-3}
 # Backbones with batch norm are insensitive to the scale of their weights, and bear larger steps.
 BACKBONE_LEARNING_RATE = {True: 3e-4, False: 5e-5}
 SCALING_SAMPLE = 64
@@ -74,10 +74,10 @@ class Stage:
 
     @cached_property
     def examples(self) -> Examples:
-        workshop, stimuli = self.workshop, self.dataset.stimuli
+        workshop, architecture, stimuli = self.workshop, self.architecture, self.dataset.stimuli
         paths = [self.dataset.image_path(stimulus) for stimulus in stimuli]
-        pixels = decoded_images(paths, self.architecture.image_size, workshop.cache, workshop.progress)
-        images = Images(pixels, self.architecture.mean, self.architecture.std, workshop.hardware)
+        pixels = decoded_images(paths, architecture.image_size, workshop.cache, workshop.progress)
+        images = Images(pixels, architecture.mean, architecture.std, architecture.crop_size, workshop.hardware)
         number_of = {label: number for number, label in enumerate(self.classes)}
         examples = Examples(
             images,
@@ -122,10 +122,10 @@ class Stage:
 
     def _rates(self, classifier: Classifier) -> dict[nn.Module, float]:
         if self.mode == "head":
-            return {classifier.head: self.learning_rate or HEAD_LEARNING_RATE}
+            return {classifier.head: self.learning_rate or HEAD_LEARNING_RATE["head"]}
         has_batch_norm = any(isinstance(part, nn.BatchNorm2d) for part in classifier.backbone.modules())
         rate = self.learning_rate or BACKBONE_LEARNING_RATE[has_batch_norm]
-        return {classifier.backbone: rate, classifier.head: HEAD_LEARNING_RATE}
+        return {classifier.backbone: rate, classifier.head: HEAD_LEARNING_RATE["full"]}
 
     def train(self, run: Run, start: Classifier, arm: str, epochs: int | None = None) -> tuple[Classifier, int]:
         """Train a copy of `start` with the objective of `arm`. Returns it, and the epoch that was kept."""
@@ -134,7 +134,12 @@ class Stage:
         rts = ARMS[arm].rts
         objective = CrossEntropy() if rts == "none" else PsiLoss(settings.psi_lambda, settings.psi_c)
         schedule = Schedule(
-            epochs or self._epochs, settings.batch_size, settings.max_steps, settings.weight_decay, settings.augment
+            epochs or self._epochs,
+            settings.batch_size,
+            settings.max_steps,
+            settings.weight_decay,
+            settings.augment,
+            freeze_batch_norm=settings.pretrained and settings.freeze_batch_norm,
         )
         examples, rates = self.examples, self._rates(trained)
 
@@ -154,7 +159,9 @@ class Stage:
         workshop, began = self.workshop, time.monotonic()
         trained, best_epoch = self.train(run, start, arm)
         rates, rows = self._rates(trained), self.examples.rows["test"]
-        logits = outputs(nn.Sequential(*rates), self.examples.inputs, rows, workshop.train.batch_size, workshop.hardware)
+        logits = outputs(
+            nn.Sequential(*rates), self.examples.inputs, rows, workshop.train.batch_size, workshop.hardware
+        )
         record = RunRecord(
             run=run,
             metrics={"top1": loss_and_top1(logits.cpu(), self.examples.targets[rows])[1]},
@@ -165,6 +172,7 @@ class Stage:
             best_epoch=best_epoch,
             learning_rate=next(iter(rates.values())),
             image_size=self.architecture.image_size,
+            crop_size=self.architecture.crop_size if self.mode == "full" and workshop.train.augment else None,
             rt_max_ms=None if ARMS[arm].rts == "none" else self._rt_max_ms,
             dataset_hash=self.dataset.hash,
             simulated=workshop.simulated,

@@ -1,6 +1,7 @@
 """Running a plan: every model, arm and seed, then each one's transfers. Finished runs are not repeated."""
 
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -11,11 +12,11 @@ from experiments.datasets.folder import PsychDataset
 from experiments.datasets.progress import throttled
 from experiments.datasets.sections import fingerprint
 from training.engine.comparisons import write_comparisons
-from training.engine.config import SOURCE, Plan, check_classifiable, check_has_rts
+from training.engine.config import SOURCE, Plan, check_datasets
 from training.engine.device import choose_hardware
 from training.engine.events import SHARED_ARM, Activity, Emit, Finished, Planned, Run
 from training.engine.grid import all_records, planned_runs, seeds_of
-from training.engine.models.backbone import Architecture, check_image_size, find_architecture
+from training.engine.models.backbone import Architecture, choose_crop_size, find_architecture
 from training.engine.results import read_record, run_folder, write_results
 from training.engine.stage import Stage, Workshop
 from training.engine.weights import BACKBONE, load_backbone, save_tensors
@@ -28,9 +29,7 @@ def run_sweep(plan: Plan, out: Path, cache: Path, emit: Emit) -> None:
     datasets = {SOURCE: PsychDataset(plan.dataset)} | {t.name: PsychDataset(t.dataset) for t in plan.transfer}
     for dataset in datasets.values():
         dataset.verify()
-        check_classifiable(dataset.manifest.name, dataset.stimuli)
-    source = datasets[SOURCE].manifest
-    check_has_rts(source.name, source.rt_ceiling_ms, train.arms)
+    check_datasets(train, datasets[SOURCE], [datasets[transfer.name] for transfer in plan.transfer])
     _claim_folder(out, plan, datasets)
 
     runs = planned_runs(plan)
@@ -72,7 +71,7 @@ def _source_stage(plan: Plan, workshop: Workshop, dataset: PsychDataset, archite
     torch.manual_seed(plan.seed)
     backbone = architecture.build(train.pretrained)
     backbone.to(workshop.hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    check_image_size(backbone, architecture)
+    architecture = replace(architecture, crop_size=choose_crop_size(backbone, architecture, train.crop_size))
     workshop.progress(f"Loading {architecture.name}", 1, 1)
     file = None
     if train.mode == "head" and not train.pretrained:
@@ -104,7 +103,7 @@ def _run_model(
                 stage = Stage(
                     workshop,
                     datasets[transfer.name],
-                    architecture,
+                    source.architecture,
                     backbone,
                     folder / BACKBONE,
                     transfer.mode,

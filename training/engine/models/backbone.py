@@ -9,6 +9,9 @@ from torch import nn
 
 from experiments.datasets.errors import InputError, suggestion
 
+CROP_SHARE = 7 / 8
+STRIDE = 32
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -18,6 +21,7 @@ class Architecture:
     std: tuple[float, ...]
     arguments: dict[str, Any]
     """For `timm.create_model`."""
+    crop_size: int
 
     def build(self, pretrained: bool) -> nn.Module:
         try:
@@ -48,13 +52,27 @@ def find_architecture(name: str, image_size: int | None, pretrained: bool) -> Ar
     arguments: dict[str, Any] = {"num_classes": 0}
     if weights.fixed_input_size and size != weights.input_size[-1]:
         arguments["img_size"] = size
-    return Architecture(name, size, tuple(weights.mean), tuple(weights.std), arguments)
+    return Architecture(name, size, tuple(weights.mean), tuple(weights.std), arguments, crop_size=size)
 
 
 @torch.no_grad()
-def check_image_size(backbone: nn.Module, architecture: Architecture) -> None:
-    size = architecture.image_size
+def _size_problem(backbone: nn.Module, size: int) -> str:
     try:
         backbone.eval()(torch.zeros(1, 3, size, size, device=next(backbone.parameters()).device))
     except (RuntimeError, AssertionError, ValueError) as error:
-        raise InputError(f"train.image_size: {architecture.name!r} cannot take {size} pixels ({error})") from error
+        return str(error) or type(error).__name__
+    return ""
+
+
+def choose_crop_size(backbone: nn.Module, architecture: Architecture, wanted: int | None) -> int:
+    """The side of a training crop in pixels. Also checks that the model takes the sizes asked for.
+
+    A crop spans about 7/8 of its image. Drawn at 7/8 of the size, it shows things at the scale at which
+    they are tested, and costs a quarter less. Models with a fixed input size get that size.
+    """
+    size = architecture.image_size
+    for key, asked in (("image_size", size), ("crop_size", wanted)):
+        if asked and (problem := _size_problem(backbone, asked)):
+            raise InputError(f"train.{key}: {architecture.name!r} cannot take {asked} pixels ({problem})")
+    smaller = STRIDE * round(CROP_SHARE * size / STRIDE)
+    return wanted or (smaller if 0 < smaller < size and not _size_problem(backbone, smaller) else size)
