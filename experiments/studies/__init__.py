@@ -1,0 +1,1 @@
+"""Studies: their design, the scheduling of trials, and all that participants send."""

@@ -1,0 +1,113 @@
+"""How sessions end: what is owed, whether the answers count, and what goes back to the pool."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce, Greatest
+from django.utils import timezone
+
+from experiments.datasets.errors import InputError
+from experiments.studies import pool
+from experiments.studies.design import Exit
+from experiments.studies.models import TRIAL_IDS_PER_SESSION, Payment, Response, Session, Study
+from experiments.studies.performance import Sheet
+
+Status = Session.Status
+UNFINISHED = (Status.ACTIVE, Status.DROPPED_OUT)
+
+
+def end(sheet: Sheet, status: Session.Status) -> None:
+    """End an unfinished session. The caller holds the study's lock."""
+    session = sheet.session
+    session.status, session.ended_at = status, timezone.now()
+    if status == Status.COMPLETE:
+        session.flags = session.task.quality.flags(sheet.performance())
+    if not session.preview:
+        Payment.objects.create(session=session, amount=_owed(sheet))
+    _settle(sheet)
+
+
+def _owed(sheet: Sheet) -> Decimal:
+    """An exit's own pay, or else the reward in proportion to the trials answered."""
+    task = sheet.session.task
+    amount = task.exits.get(sheet.session.status, Exit()).pay
+    if amount is None:
+        to_do = len(sheet.outcomes) + len(sheet.unanswered(sheet.main))
+        amount = task.reward * len(sheet.outcomes) / to_do
+    return Decimal(f"{amount:.2f}")
+
+
+def _settle(sheet: Sheet) -> None:
+    """Save the session with its verdict, and let it hold exactly the trials that it has filled."""
+    session = sheet.session
+    passes = not any(flag["excludes"] for flag in session.flags) if session.overruled is None else session.overruled
+    session.included = session.status == Status.COMPLETE and passes and not session.preview
+    session.save()
+    if session.included:
+        outcomes = sheet.outcomes.values()
+        pool.reclaim(session, [outcome.trial for outcome in outcomes if outcome.usable])
+        pool.release_missed(session, [outcome.trial for outcome in outcomes if not outcome.usable])
+    else:
+        pool.release_all(session)
+    if not session.preview:
+        Study.objects.filter(pk=session.study_id).update(revision=F("revision") + 1)
+
+
+def leave(session: Session, status: Session.Status) -> None:
+    with pool.locked(session.study):
+        session.reload()
+        if session.status in UNFINISHED:
+            end(Sheet(session), status)
+
+
+def withdraw(session: Session) -> None:
+    """Erase all that the person gave. Their ID and what they are owed stay, so that they can be paid."""
+    with pool.locked(session.study):
+        session.reload()
+        if session.status in UNFINISHED:
+            end(Sheet(session), Status.WITHDRAWN)
+        session.status = Status.WITHDRAWN
+        session.questionnaire, session.device, session.flags, session.problems = None, {}, [], []
+        # Saved first: the session's row lock keeps answers from arriving behind the erasure.
+        _settle(Sheet(session))
+        session.responses.delete()
+
+
+def overrule(session: Session, include: bool | None, reason: str) -> None:
+    """A researcher's verdict in place of the rules'. None hands the decision back to the rules."""
+    with pool.locked(session.study):
+        session.reload()
+        if session.status != Status.COMPLETE or session.preview:
+            raise InputError("Only a completed session can be included or excluded.")
+        session.overruled, session.overrule_reason = include, reason
+        _settle(Sheet(session))
+
+
+def with_last_activity(sessions: QuerySet[Session]) -> QuerySet[Session]:
+    """Adds `last_activity`. It is derived, so that storing a trial need not write to its session."""
+    first = OuterRef("pk") * TRIAL_IDS_PER_SESSION
+    latest = Response.objects.filter(pk__gte=first, pk__lt=first + TRIAL_IDS_PER_SESSION).order_by("-pk")
+    answered_at = Coalesce(Subquery(latest.values("received_at")[:1]), "seen_at")
+    return sessions.annotate(last_activity=Greatest("seen_at", answered_at))
+
+
+def drop_out(session: Session) -> None:
+    """The caller holds the study's lock. The person may still come back and finish."""
+    session.status = Status.DROPPED_OUT
+    _settle(Sheet(session))
+
+
+def expire_idle(study: Study) -> None:
+    cutoff = timezone.now() - timedelta(minutes=study.task.idle_minutes)
+    candidates = study.sessions.filter(status=Status.ACTIVE, seen_at__lt=cutoff)
+    idle = with_last_activity(candidates).filter(last_activity__lt=cutoff)  # type: ignore[misc]
+    if idle.exists():
+        with pool.locked(study):
+            for session in idle:
+                drop_out(session)
+
+
+def expire_all_idle() -> None:
+    for study in Study.objects.filter(sessions__status=Status.ACTIVE).distinct():
+        expire_idle(study)

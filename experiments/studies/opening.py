@@ -1,0 +1,99 @@
+"""Making a study: its splits, its frozen design, and the pool of trials that fills its quota."""
+
+import random
+import secrets
+from dataclasses import asdict, astuple, dataclass
+from itertools import islice
+
+from django.db import transaction
+
+from experiments.datasets import records
+from experiments.datasets.errors import InputError
+from experiments.datasets.sections import fingerprint
+from experiments.datasets.stimuli import StimuliSection, StimulusSet
+from experiments.studies.catalogue import Catalogue
+from experiments.studies.design import EXITS, Exit
+from experiments.studies.models import FrozenDesign, PoolTrial, Stimulus, Study
+from experiments.studies.planning import plan_pool, plan_practice
+from experiments.studies.tasks.base import Task
+from experiments.studies.trial_list import read_trial_list
+from experiments.studies.trials import Trial
+
+MAX_JUDGMENTS = 10_000_000
+ROWS_PER_TRANSACTION = 5000
+# These change how a study is run, not what it asks, so changing them does not make a new study.
+OPERATING_KEYS = {"max_active_sessions"}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A design that has been checked against its stimuli."""
+
+    task: Task
+    seed: int
+    catalogue: Catalogue
+    listed: list[Trial]
+
+    @property
+    def stimuli(self) -> list[records.Stimulus]:
+        return list(self.catalogue.stimuli)
+
+
+def draft_study(task: Task, section: StimuliSection, shown: StimulusSet, seed: int) -> Draft:
+    catalogue = Catalogue(section.split(shown.stimuli, seed, task.classmates))
+    task.check(catalogue)
+    listed = read_trial_list(task.trial_list, task, shown, catalogue) if task.trial_list else []
+    judgments = len(listed or catalogue.stimuli) * task.judgments_per_stimulus * len(task.by_condition)
+    if judgments > MAX_JUDGMENTS:
+        raise InputError(
+            f"study.judgments_per_stimulus: {judgments:,} judgments are over the limit of {MAX_JUDGMENTS:,}"
+        )
+    return Draft(task, seed, catalogue, listed)
+
+
+def open_study(name: str, draft: Draft, *, simulated_people: int | None = None) -> Study:
+    """Make the study, or find the one that was made from the same name, design and stimuli."""
+    task = draft.task
+    ignored = {"trial_list", *OPERATING_KEYS, *(() if simulated_people else ("simulation",))}
+    design = task.model_dump(mode="json", exclude=ignored, exclude_unset=True)
+    identity = fingerprint(name, draft.seed, simulated_people, design, draft.listed, list(map(astuple, draft.stimuli)))
+    study, _ = Study.objects.get_or_create(
+        fingerprint=identity,
+        defaults={
+            "name": name,
+            "seed": draft.seed,
+            "simulated": simulated_people is not None,
+            "pool_size": 0,
+            "codes": {exit: task.exits.get(exit, Exit()).code or secrets.token_hex(4).upper() for exit in EXITS},
+        },
+    )
+    if not study.pool_size:
+        _fill(study, draft)
+    if "max_active_sessions" in task.model_fields_set:
+        study.max_active_sessions = task.max_active_sessions
+        study.save(update_fields=["max_active_sessions"])
+    return study
+
+
+def _fill(study: Study, draft: Draft) -> None:
+    """In short transactions, so that running studies are not held up. `pool_size` is set last."""
+    task, rng = draft.task, random.Random(draft.seed)
+    for model in (PoolTrial, Stimulus, FrozenDesign):  # left by an interrupted attempt
+        model.objects.filter(study=study).delete()
+    FrozenDesign.objects.create(
+        study=study,
+        settings=task.model_dump(mode="json", exclude={"trial_list"}) | {"wording": task.words},
+        practice_bank=plan_practice(task, draft.catalogue, draft.listed, rng),
+    )
+    stimuli = (Stimulus(study=study, position=at, **asdict(stimulus)) for at, stimulus in enumerate(draft.stimuli))
+    while some_stimuli := list(islice(stimuli, ROWS_PER_TRANSACTION)):
+        Stimulus.objects.bulk_create(some_stimuli)
+    pool = (
+        PoolTrial(study_id=study.pk, condition=condition, trial=trial)
+        for condition, design in task.by_condition.items()
+        for trial in plan_pool(design, draft.catalogue, draft.listed, rng)
+    )
+    while some_trials := list(islice(pool, ROWS_PER_TRANSACTION)):
+        with transaction.atomic():
+            study.pool_size += len(PoolTrial.objects.bulk_create(some_trials))
+    study.save(update_fields=["pool_size"])

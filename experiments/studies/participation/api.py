@@ -1,0 +1,130 @@
+"""The routes that participants' browsers call. They bypass Django's request handling, for speed."""
+
+import json
+import logging
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from django.db import DatabaseError, InterfaceError
+from pydantic import ValidationError
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from experiments.datasets.sections import describe
+from experiments.studies import endings
+from experiments.studies.answers import Report
+from experiments.studies.models import Session
+from experiments.studies.participation import steps
+from experiments.studies.participation.entry import Arrival, enter
+from experiments.studies.participation.ingest import parse_submission
+from experiments.studies.participation.pictures import png_of, recipes_of
+from experiments.studies.participation.refusal import Refusal
+from experiments.studies.participation.tokens import Bearer, bearer_of, session_of
+from experiments.studies.participation.writer import Writer
+
+MAX_BODY_BYTES = 256_000
+ReportT = TypeVar("ReportT", bound=Report)
+logger = logging.getLogger(__name__)
+
+
+class Leaving(Report):
+    reason: Literal["quit", "technical", "withdrawn"]
+
+
+def _reply(content: Any, status: int = 200) -> Response:
+    # The header lets a browser tell our refusals, which are final, from a proxy's, which may pass.
+    return Response(to_json(content), status, {"x-fechner": "1"}, media_type="application/json")
+
+
+async def _body(request: Request) -> Any:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise Refusal(413, f"a request holds at most {MAX_BODY_BYTES:,} bytes")
+    try:
+        # This parser lets NaN and broken characters through, so that they fail only their own answer.
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        raise Refusal(400, "the body is not JSON") from None
+
+
+async def _report(request: Request, schema: type[ReportT]) -> ReportT:
+    try:
+        return schema.model_validate(await _body(request))
+    except ValidationError as error:
+        raise Refusal(422, describe(error)) from None
+
+
+def _bearer(request: Request) -> Bearer:
+    return bearer_of(request.headers.get("authorization", "").removeprefix("Bearer "))
+
+
+def _leave(session: Session, leaving: Leaving) -> None:
+    if leaving.reason == "withdrawn":
+        endings.withdraw(session)
+    else:
+        endings.leave(session, Session.Status(leaving.reason))
+
+
+def participant_routes() -> list[Route]:
+    writer = Writer()
+
+    async def answers(request: Request) -> Response:
+        submission = parse_submission(_bearer(request), await _body(request))
+        await writer.commit(submission)
+        status = submission.rejected[0]["status"] if submission.rejected else 200
+        return _reply(
+            {"stored": submission.stored, "rejected": submission.rejected, "feedback": submission.feedback}, status
+        )
+
+    async def arrive(request: Request) -> Response:
+        return _reply(await writer.call(enter, await _report(request, Arrival)))
+
+    async def advance(request: Request) -> Response:
+        bearer = _bearer(request)
+        return _reply(await writer.call(lambda: steps.next_step(session_of(bearer))))
+
+    def telling(path: str, schema: type[ReportT], act: Callable[[Session, ReportT], None]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            bearer, report = _bearer(request), await _report(request, schema)
+            await writer.call(lambda: act(session_of(bearer), report))
+            return _reply({})
+
+        return Route(path, endpoint, methods=["POST"])
+
+    async def picture(request: Request) -> Response:
+        recipes = await writer.call(recipes_of, bearer_of(request.path_params["token"], "pictures"))
+        if (number := request.path_params["number"]) >= len(recipes):
+            raise Refusal(404, "this session has no such picture")
+        png = await run_in_threadpool(png_of, recipes[number])
+        return Response(png, media_type="image/png", headers={"cache-control": "private, max-age=86400, immutable"})
+
+    return [
+        Route("/api/participant/answers", answers, methods=["POST"]),
+        Route("/api/participant/pictures/{token}/{number:int}", picture),
+        Route("/api/participant/enter", arrive, methods=["POST"]),
+        Route("/api/participant/next", advance, methods=["POST"]),
+        telling("/api/participant/questionnaire", steps.Questionnaire, steps.answer_questions),
+        telling("/api/participant/problem", steps.Problem, steps.report_problem),
+        telling("/api/participant/leave", Leaving, _leave),
+    ]
+
+
+async def _refused(request: Request, refusal: Any) -> Response:
+    return _reply({"error": refusal.reason}, refusal.status)
+
+
+async def _unavailable(request: Request, error: Exception) -> Response:
+    logger.error("A participant's request failed, and their browser will repeat it: %s", error)
+    return _reply({"error": "the database is unavailable; try again"}, 503)
+
+
+async def _gone(request: Request, error: Exception) -> Response:
+    return _reply({"error": "the request was cut off"}, 400)
+
+
+ERROR_HANDLERS = {Refusal: _refused, DatabaseError: _unavailable, InterfaceError: _unavailable, ClientDisconnect: _gone}

@@ -1,0 +1,120 @@
+"""What a participant does next. It follows from what the server holds, so a reload resumes exactly."""
+
+from datetime import timedelta
+from typing import Annotated, Any
+
+from django.utils import timezone
+from pydantic import Field
+
+from experiments.studies import pool
+from experiments.studies.answers import Report, Text
+from experiments.studies.design import Exit
+from experiments.studies.endings import UNFINISHED, end
+from experiments.studies.models import Session
+from experiments.studies.participation import tokens
+from experiments.studies.participation.refusal import Refusal
+from experiments.studies.participation.screens import PRESENTATION_KEYS, Storyboard
+from experiments.studies.performance import Sheet
+
+Status = Session.Status
+Step = dict[str, Any]
+REMIND_AFTER = timedelta(minutes=5)
+MAX_PROBLEMS = 20
+
+
+def next_step(session: Session) -> Step:
+    """Completes the session if the server holds every trial. Only then does a step carry the code."""
+    with pool.locked(session.study):
+        session.reload()
+        step = _work(Sheet(session)) if session.status in UNFINISHED else None
+        return (step or end_step(session)) | {"token": tokens.issue(session)}
+
+
+def _work(sheet: Sheet) -> Step | None:
+    session, task = sheet.session, sheet.session.task
+    _note_presence(sheet)
+    if task.questions and session.questionnaire is None:
+        return {"step": "questions", "questions": [question.model_dump() for question in task.questions]}
+    for attempt in range(task.practice_attempts):
+        practice = sheet.practice(attempt)
+        if sheet.unanswered(practice):
+            return _trials_step(sheet, practice) | {"step": "practice", "again": attempt > 0}
+        if sheet.passed(practice):
+            break
+    else:
+        end(sheet, Status.FAILED_PRACTICE)
+        return None
+    if sheet.unanswered(sheet.main):
+        return _trials_step(sheet, sheet.main) | {"step": "trials"}
+    end(sheet, Status.COMPLETE)
+    return None
+
+
+def _note_presence(sheet: Sheet) -> None:
+    session = sheet.session
+    if session.status == Status.DROPPED_OUT:
+        session.status, session.late = Status.ACTIVE, True
+        pool.reclaim(session, sheet.trials)
+    session.seen_at = timezone.now()
+    session.save(update_fields=["status", "late", "seen_at"])
+
+
+def _trials_step(sheet: Sheet, stage: list[int]) -> Step:
+    session, task = sheet.session, sheet.session.task
+    storyboard = Storyboard(session, sheet.trials)
+    to_do = sheet.unanswered(stage)
+    answered_at = session.responses.values_list("received_at", flat=True).last() if sheet.outcomes else None
+    return {
+        "trials": [storyboard.for_browser(index) for index in to_do],
+        "done": len(stage) - len(to_do),
+        "total": len(stage),
+        "resumed": bool(sheet.outcomes) and len(to_do) < len(stage),
+        "instruct": answered_at is None or timezone.now() - answered_at > REMIND_AFTER,
+        "pictures": tokens.issue(session, "pictures"),
+        "settings": {key: getattr(task, key) for key in PRESENTATION_KEYS},
+        "wording": {key: text for key, text in task.words.items() if text != session.study.task.words[key]},
+    }
+
+
+def end_step(session: Session) -> Step:
+    step: Step = {"step": "end", "status": session.status}
+    if session.preview:
+        return step | {"code": "PREVIEW", "url": None}
+    return step | {
+        "code": session.study.codes[session.status],
+        "url": session.task.exits.get(session.status, Exit()).url,
+    }
+
+
+class Questionnaire(Report):
+    answers: Annotated[dict[Text, Text], Field(max_length=50)]
+
+
+def answer_questions(session: Session, given: Questionnaire) -> None:
+    questions = {question.name: question for question in session.task.questions}
+    if unknown := given.answers.keys() - questions.keys():
+        raise Refusal(422, f"there is no question {unknown.pop()!r:.80}")
+    for name, question in questions.items():
+        answer = given.answers.get(name, "").strip()
+        if (question.required and not answer) or (
+            answer and question.choices and answer not in map(str.strip, question.choices)
+        ):
+            raise Refusal(422, f"the question {name!r} needs a valid answer")
+    unanswered = Session.objects.filter(pk=session.pk, status__in=UNFINISHED, questionnaire__isnull=True)
+    unanswered.update(questionnaire=given.answers)
+
+
+class Problem(Report):
+    text: Text
+    picture: Annotated[int, Field(ge=0)] | None = None
+
+
+def report_problem(session: Session, problem: Problem) -> None:
+    text = problem.text
+    if problem.picture is not None:
+        text += f": {Storyboard(session, session.trials()).name_of(problem.picture)}"
+    with pool.locked(session.study):
+        session.reload()
+        if session.status in UNFINISHED and text not in session.problems and len(session.problems) < MAX_PROBLEMS:
+            session.problems.append(text)
+            session.save(update_fields=["problems"])

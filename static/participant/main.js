@@ -1,0 +1,67 @@
+// A participant's path: ask the server what comes next, do it, and ask again.
+
+import { Blocks } from "./blocks.js";
+import { sleep } from "./dom.js";
+import { ask, askQuestions, confirmed, paragraph, showEnd, showPage } from "./pages.js";
+import { Session } from "./session.js";
+import { describeDevice, participantId, say, study } from "./study.js";
+
+const RETRY_ENTRY_MS = 10_000;
+// A refused answer's trial is shown again. That must not go on for ever.
+const MAX_REJECTIONS = 5;
+
+const session = new Session();
+
+async function takePart() {
+  const preview = new URLSearchParams(location.search).get("preview");
+  const arrival = { study: study.slug, participant: participantId(), device: describeDevice(), preview };
+  if (preview) document.getElementById("banner").textContent = say("preview");
+  session.claim(arrival.participant);
+
+  let step = await session.request("enter", arrival);
+  while (!step.token && step.step !== "end") {
+    if (step.step === "wait") {
+      showPage("wait", say("title"), paragraph(say(step.reason)));
+      await sleep(RETRY_ENTRY_MS * (0.5 + Math.random()));
+    } else if ((await ask("consent", say("title"), [say("consent")], ["agree", "decline"])) === "agree") {
+      arrival.consent = step.version;
+    } else {
+      arrival.declines = true;
+    }
+    step = await session.request("enter", arrival);
+  }
+  await follow(step);
+}
+
+async function follow(step) {
+  for (;;) {
+    let leaving;
+    if (step.step === "end") {
+      await showEnd(step);
+      leaving = (await confirmed("withdraw")) && "withdrawn";
+    } else if (step.step === "questions") {
+      await session.request("questionnaire", { answers: await askQuestions(step.questions) });
+    } else {
+      leaving = session.rejections >= MAX_REJECTIONS ? "technical" : await new Blocks(step, session).run();
+    }
+    await session.unlessReplaced();
+    showPage("saving", say("title"), paragraph(say("saving")));
+    if (leaving) await session.request("leave", { reason: leaving });
+    step = await session.request("next");
+    if (step.step === "end" && document.fullscreenElement) document.exitFullscreen();
+  }
+}
+
+// The withdrawal link works from any browser, at any later time.
+async function withdraw(token) {
+  session.token = token;
+  if (await confirmed("withdraw")) await session.request("leave", { reason: "withdrawn" });
+  await follow(await session.request("next"));
+}
+
+addEventListener("hashchange", () => location.reload());
+const withdrawalToken = new URLSearchParams(location.hash.slice(1)).get("withdraw");
+(withdrawalToken ? withdraw(withdrawalToken) : takePart()).catch((error) => {
+  session.report(`The page failed (${error})`);
+  showPage("error", say("title"), paragraph(say("error")), paragraph(error.message));
+});
