@@ -1,0 +1,1 @@
+"""Jobs that freeze datasets and train on them, and what those leave behind. No torch."""

@@ -1,0 +1,3 @@
+from fechner.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""The web application. Participants' routes come first, and all else falls through to Django."""
+
+import os
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fechner.settings")
+pages: Any = get_asgi_application()
+
+# ruff: noqa: E402 (these import models, which need Django set up)
+from channels.auth import AuthMiddlewareStack
+from channels.routing import URLRouter
+from channels.security.websocket import OriginValidator
+from django.conf import settings
+from django.urls import path
+from starlette.applications import Starlette
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.routing import Mount, WebSocketRoute
+
+from experiments.studies.participation.api import ERROR_HANDLERS, participant_routes
+from fechner.dashboard.consumers import SweepConsumer
+from fechner.static_files import InstalledFiles
+
+consumer: Any = SweepConsumer.as_asgi()
+sockets = OriginValidator(
+    AuthMiddlewareStack(URLRouter([path("dashboard/sweeps/<int:pk>/events", consumer)])),
+    [settings.PUBLIC_URL, settings.LOCAL_URL, f"http://localhost:{settings.PORT}"],
+)
+application = Starlette(
+    routes=[
+        *participant_routes(),
+        Mount("/static", GZipMiddleware(InstalledFiles(), compresslevel=5)),
+        WebSocketRoute("/{path:path}", sockets),
+        Mount("", pages),
+    ],
+    exception_handlers=ERROR_HANDLERS,
+)

@@ -1,0 +1,38 @@
+"""The `fechner` command."""
+
+import os
+import sys
+
+from fechner import __version__
+
+HELP = """\
+Fechner runs timed vision studies in the browser, and trains models on the results.
+
+usage: fechner COMMAND [--help]
+
+  serve                 start the web server and a worker
+  run_experiment FILE   run an experiment file to its end
+  worker                start one more worker
+  changepassword admin  set a new password for the dashboard
+  createsuperuser       add a dashboard account
+
+All state is in FECHNER_HOME (default ~/.fechner). FECHNER_PORT is the port (default 8000).
+`fechner help --commands` lists Django's own commands too.
+"""
+
+
+def main() -> None:
+    if sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
+        print(HELP, end="")
+    elif sys.argv[1:] in (["--version"], ["version"]):
+        print(__version__)
+    else:
+        os.environ["DJANGO_SETTINGS_MODULE"] = "fechner.settings"
+        from django.core.exceptions import ImproperlyConfigured
+        from django.core.management import execute_from_command_line
+
+        try:
+            import fechner.settings  # noqa: F401 (Django would report a bad setting as an unknown command)
+        except (ImproperlyConfigured, OSError) as error:
+            sys.exit(f"Error: {error}")
+        execute_from_command_line(["fechner", *sys.argv[1:]])

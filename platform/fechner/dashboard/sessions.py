@@ -1,0 +1,43 @@
+"""Finding a participant, seeing why they were flagged, and overruling that."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from experiments.datasets.errors import InputError
+from experiments.studies.endings import overrule
+from experiments.studies.models import Payment, Session
+from experiments.studies.performance import Sheet
+from fechner.dashboard.pages import RecordPages
+
+DECISIONS = {"include": True, "exclude": False, "rules": None}
+
+
+class SessionPages(RecordPages):
+    page_template = "dashboard/session.html"
+    list_display = ["participant", "study", "status", "included", "flagged", "preview", "consented_at"]
+    list_filter = ["study", "status", "included"]
+    list_select_related = ["study"]
+    search_fields = ["participant"]
+
+    @admin.display(description="Flags")
+    def flagged(self, session: Session) -> str:
+        return ", ".join(flag["rule"] for flag in session.flags)
+
+    def page_context(self, request: HttpRequest, session: Session) -> dict[str, Any]:
+        sheet = Sheet(session)
+        return {
+            "session": session,
+            "answers": list((session.questionnaire or {}).items()),
+            "answered": len(sheet.main) - len(sheet.unanswered(sheet.main)),
+            "planned": len(sheet.main),
+            "code": None if session.preview else session.study.codes.get(session.status),
+            "payment": Payment.objects.filter(session=session).first(),
+        }
+
+    def do_overrule(self, request: HttpRequest, session: Session) -> None:
+        decision, reason = (request.POST.get("decision", ""), request.POST.get("reason", "").replace("\0", "").strip())
+        if decision not in DECISIONS or (decision != "rules" and not reason):
+            raise InputError("Give a reason for overruling the rules.")
+        overrule(session, DECISIONS[decision], "" if decision == "rules" else f"{reason} ({request.user})")

@@ -1,0 +1,1 @@
+"""One experiment file, from images to a report."""

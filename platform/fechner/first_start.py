@@ -1,0 +1,79 @@
+"""Getting an installation ready: its database, its first account, and a study to try."""
+
+import secrets
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from experiments.datasets.errors import InputError
+from experiments.datasets.records import TrialTable
+from experiments.datasets.stimuli import StimuliSection, read_stimuli
+from experiments.studies.glyphs import draw_alphabet
+from experiments.studies.models import Study
+from experiments.studies.opening import draft_study, open_study
+from experiments.studies.quality import Quality
+from experiments.studies.tasks import parse_design
+from training.runs.exports import freeze_files
+
+DEMO = "demo-glyphs"
+DEMO_DESIGN = {
+    "task": "2afc",
+    "trials_per_participant": 24,
+    "judgments_per_stimulus": 20,
+    "perturbations": [{"kind": "blur", "levels": [0, 2, 4]}, {"kind": "noise", "levels": [0.18, 0.38]}],
+    "practice_trials": 4,
+    "catch_trials": 2,
+    "devices": ["desktop", "tablet", "phone"],
+    "wording": {
+        "title": "Letters of an invented alphabet",
+        "instructions": "You will see two handwritten letters. Decide whether they are the same letter or not.",
+    },
+    # Nobody who is only trying Fechner out should be turned away or excluded.
+    "practice_pass": 0,
+    "quality": {rule: {"action": "flag"} for rule in Quality.model_fields},
+}
+
+
+def migrate() -> None:
+    with FileLock(settings.FECHNER_HOME / "migrate.lock"):
+        try:
+            executor = MigrationExecutor(connection)
+        except OperationalError as error:
+            raise InputError(f"cannot open the database: {error}") from None
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def announce_dashboard(say: Callable[[str], None]) -> None:
+    """Makes the first account, if there is none. Only a hash of its password is kept."""
+    say(f"Dashboard:   {settings.PUBLIC_URL}/dashboard/")
+    if User.objects.exists():
+        say("             (lost the password? run the command `changepassword admin`)")
+    else:
+        User.objects.create_superuser("admin", password=(password := secrets.token_urlsafe(12)))
+        say("Username:    admin")
+        say(f"Password:    {password}  (shown only now)")
+
+
+def demo_study() -> Study:
+    if study := Study.objects.filter(name=DEMO, simulated=False, pool_size__gt=0).first():
+        return study
+    with tempfile.TemporaryDirectory() as scratch:
+        studied, other = Path(scratch, "studied"), Path(scratch, "other")
+        draw_alphabet(studied, letters=8, drawings=16, seed=1)
+        draw_alphabet(other, letters=8, drawings=10, seed=2)
+
+        section = StimuliSection(images=other)
+        stimuli = section.split(read_stimuli(section, settings.IMAGE_STORE).stimuli, seed=0)
+        freeze_files("demo-other-alphabet", stimuli, TrialTable(), seed=0)
+
+        section = StimuliSection(images=studied)
+        shown = read_stimuli(section, settings.IMAGE_STORE)
+        return open_study(DEMO, draft_study(parse_design(DEMO_DESIGN), section, shown, seed=0))

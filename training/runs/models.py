@@ -1,0 +1,81 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from experiments.datasets.folder import PsychDataset
+from experiments.studies.models import Study, random_key
+
+
+class Job(models.Model):
+    """This row is the truth about a job. A Celery message only wakes a worker."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    name = models.CharField(max_length=120)
+    simulated = models.BooleanField(default=False)
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
+    attempt = models.IntegerField(default=0, help_text="Tells a worker that its claim has passed to another.")
+    crashes = models.IntegerField(default=0)
+    cancel_requested = models.BooleanField(default=False)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    heartbeat_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{self.name} (simulated)" if self.simulated else self.name
+
+    @property
+    def is_over(self) -> bool:
+        return self.status not in (self.Status.QUEUED, self.Status.RUNNING)
+
+
+class Dataset(Job):
+    """A frozen folder, and the job that exports it if it comes from a study."""
+
+    study = models.ForeignKey(Study, models.PROTECT, null=True, related_name="datasets")
+    study_revision = models.IntegerField(null=True)
+    hash = models.CharField(max_length=64, blank=True, db_index=True)
+
+    @property
+    def frozen(self) -> PsychDataset:
+        return PsychDataset(settings.DATASETS / self.hash)
+
+
+class Sweep(Job):
+    """Every model, arm and seed of one `[train]` section, with their transfers."""
+
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="sweeps")
+    key = models.CharField(max_length=16, unique=True, default=random_key)
+    fingerprint = models.CharField(max_length=64, db_index=True)
+    plan = models.JSONField(help_text="The engine's plan, with hashes in place of dataset folders.")
+
+    class Meta:
+        verbose_name = "training sweep"
+
+    @property
+    def folder(self) -> Path:
+        return settings.SWEEPS / self.key
+
+
+class Event(models.Model):
+    """What the engine reported. Readers follow the ids, so that none of them misses anything."""
+
+    sweep = models.ForeignKey(Sweep, models.CASCADE, db_index=False, related_name="events")
+    data = models.JSONField()
+
+    class Meta:
+        indexes = [models.Index(fields=["sweep", "id"])]
+
+    def __str__(self) -> str:
+        return f"Event {self.pk}"

@@ -1,0 +1,60 @@
+"""Asking for a sweep."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from django.conf import settings
+
+from experiments.datasets.errors import InputError
+from experiments.datasets.sections import fingerprint
+from training.engine.config import Plan, TrainSection, TransferSettings, check_datasets
+from training.runs.jobs import requeue
+from training.runs.models import Dataset, Sweep
+
+# -P: a user's own `training` or `experiments` folder must not shadow ours.
+PYTHON = [sys.executable, "-P"]
+
+
+def check_models(train: TrainSection) -> None:
+    """Ask the engine whether it knows these models. Takes a few seconds, since it loads torch."""
+    command = [*PYTHON, "-m", "training.engine.preflight"]
+    asked = subprocess.run(command, input=train.model_dump_json(), capture_output=True, text=True, check=False)
+    if asked.returncode:
+        problem = (
+            asked.stdout.strip() or "the training engine does not start: " + asked.stderr.strip().rpartition("\n")[2]
+        )
+        raise InputError(problem)
+
+
+def queue_sweep(
+    name: str,
+    dataset: Dataset,
+    seed: int,
+    train: TrainSection,
+    transfers: Sequence[tuple[TransferSettings, Dataset]] = (),
+) -> Sweep:
+    """A sweep that was asked for before is not repeated: it is returned, and resumed if it had stopped."""
+    targets = [target for _, target in transfers]
+    check_datasets(train, dataset.frozen, [target.frozen for target in targets])
+    keys = set(TransferSettings.model_fields)
+
+    def plan(**options: Any) -> dict[str, Any]:
+        return {
+            "dataset": dataset.hash,
+            "seed": seed,
+            "train": train.model_dump(**options),
+            "transfer": [how.model_dump(include=keys, **options) | {"dataset": to.hash} for how, to in transfers],
+        }
+
+    identity = fingerprint(plan(exclude_defaults=True))
+    if sweep := Sweep.objects.filter(fingerprint=identity).first():
+        requeue(sweep)
+        return sweep
+    simulated = any(source.simulated for source in [dataset, *targets])
+    return Sweep.objects.create(name=name, dataset=dataset, fingerprint=identity, plan=plan(), simulated=simulated)
+
+
+def plan_of(sweep: Sweep) -> Plan:
+    return Plan.model_validate(sweep.plan, context={"folder": settings.DATASETS})

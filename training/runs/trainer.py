@@ -1,0 +1,88 @@
+"""The job that runs a sweep. The engine gets a process of its own, since CUDA is not safe in a worker's."""
+
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from pathlib import Path
+
+from django.conf import settings
+from pydantic import ValidationError
+
+from experiments.datasets.errors import InputError
+from experiments.datasets.files import atomically
+from experiments.datasets.sections import describe
+from training.engine.events import EVENT, Failed
+from training.runs.jobs import Claim
+from training.runs.models import Event, Sweep
+from training.runs.sweeps import PYTHON, plan_of
+
+STORE_EVERY_S = 0.2
+REPORT = "report.html"
+
+
+def run_sweep(sweep: Sweep, claim: Claim) -> None:
+    try:
+        plan = plan_of(sweep)
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
+    sweep.folder.mkdir(parents=True, exist_ok=True)
+    plan_file, log_file = sweep.folder / "plan.json", sweep.folder / "engine.log"
+    plan_file.write_text(plan.model_dump_json(indent=2), encoding="utf-8")
+    command: list[str | Path] = [
+        *PYTHON,
+        "-m",
+        "training.engine",
+        plan_file,
+        "--supervised",
+        "--out",
+        sweep.folder,
+        "--cache",
+        settings.DECODED_CACHE,
+    ]
+    # The engine stops when its input closes, so it cannot outlive even a worker that is killed.
+    with (
+        log_file.open("ab") as log,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, start_new_session=True
+        ) as engine,
+    ):
+        try:
+            failure = _store_events(sweep, engine, claim)
+        except BaseException:
+            engine.kill()
+            raise
+        code = engine.wait()
+    if code < 0:
+        hint = ", perhaps for lack of memory; try a smaller batch_size" if code == -signal.SIGKILL else ""
+        raise InputError(f"The trainer was stopped by {signal.Signals(-code).name}{hint}.")
+    if code:
+        raise InputError(failure or f"The trainer stopped with code {code}; see {log_file}.")
+
+    from training.runs.report import render_report  # scipy would add 40 MB to every idle worker
+
+    with atomically(sweep.folder / REPORT) as scratch:
+        scratch.write_text(render_report(sweep), encoding="utf-8")
+
+
+def _store_events(sweep: Sweep, engine: "subprocess.Popen[bytes]", claim: Claim) -> str | None:
+    """Until the engine ends. Returns its reason, if it failed."""
+    lines: deque[bytes] = deque()
+
+    def read() -> None:
+        for line in engine.stdout or ():
+            lines.append(line)
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    failure = None
+    while reader.is_alive() or lines:
+        time.sleep(STORE_EVERY_S)
+        claim.check()
+        # A line without its end was cut off by the engine's death.
+        whole = [line for line in (lines.popleft() for _ in range(len(lines))) if line.endswith(b"\n")]
+        events = [EVENT.validate_json(line) for line in whole]
+        Event.objects.bulk_create(Event(sweep=sweep, data=event.model_dump()) for event in events)
+        failure = next((event.reason for event in events if isinstance(event, Failed)), failure)
+    return failure
