@@ -11,13 +11,12 @@ RT_LABELS = {
 def summary(manifest: Manifest) -> str:
     """The dataset in a paragraph, for its card and for reports."""
     splits = ", ".join(f"{count:,} {split}" for split, count in manifest.images.items())
-    sentences = [
-        f"{manifest.name} has {sum(manifest.images.values()):,} images in {manifest.classes:,} classes ({splits})."
-    ]
+    classes = f" in {manifest.classes:,} classes" if manifest.classes else ""
+    sentences = [f"{manifest.name} has {sum(manifest.images.values()):,} images{classes} ({splits})."]
     if manifest.trials:
-        people = "simulated participants" if manifest.simulated else "participants"
+        people = f"{manifest.participants:,} {'simulated ' * manifest.simulated}participant{'s' * (manifest.participants != 1)}"
         used = manifest.trials - sum(manifest.exclusions.values())
-        sentences.append(f"Its labels rest on {used:,} {manifest.task} trials from {manifest.participants:,} {people}.")
+        sentences.append(f"Its labels rest on {used:,} trials of the {manifest.task} task, from {people}.")
         if manifest.exclusions:
             reasons = "; ".join(f"{reason}: {count:,}" for reason, count in manifest.exclusions.items())
             sentences.append(f"Other trials are kept, but count for no label ({reasons}).")

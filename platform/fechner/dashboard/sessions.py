@@ -16,10 +16,14 @@ DECISIONS = {"include": True, "exclude": False, "rules": None}
 
 class SessionPages(RecordPages):
     page_template = "dashboard/session.html"
-    list_display = ["participant", "study", "status", "included", "flagged", "preview", "consented_at"]
+    list_display = ["who", "study", "status", "included", "flagged", "consented_at"]
     list_filter = ["study", "status", "included"]
     list_select_related = ["study"]
     search_fields = ["participant"]
+
+    @admin.display(description="Participant", ordering="participant")
+    def who(self, session: Session) -> str:
+        return f"{session.participant} (preview)" if session.preview else session.participant
 
     @admin.display(description="Flags")
     def flagged(self, session: Session) -> str:

@@ -3,9 +3,11 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from argparse import ArgumentParser
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from celery.signals import worker_shutting_down
 from django.db import connection
 
@@ -31,6 +33,8 @@ class Command(FechnerCommand):
             threading.Thread(target=_stop_with_supervisor, daemon=True).start()
         else:
             migrate()
+        # As root, Celery's warning would split the lines that give the admin's password.
+        warnings.simplefilter("ignore", SecurityWarning)
         worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
         threading.Thread(target=_tend, daemon=True).start()
         # Threads are enough, since training has its own process. The spare one takes needless wake-ups.

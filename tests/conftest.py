@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from experiments.studies.glyphs import draw_alphabet
+from tests.support.programs import missing
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def glyphs(tmp_path_factory):
+    """Eight classes of ten images."""
+    folder = tmp_path_factory.mktemp("glyphs")
+    draw_alphabet(folder, letters=8, drawings=10, seed=7)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("FECHNER_TEST_DATA")
+    if not folder:
+        missing("real data is missing: set FECHNER_TEST_DATA to the folder described in docs/development.md")
+    return Path(folder)
