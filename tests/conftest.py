@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,9 @@ from hypothesis import HealthCheck, settings
 from experiments.studies.glyphs import draw_alphabet
 from tests.support.programs import missing
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 
@@ -25,3 +28,14 @@ def real_data():
     if not folder:
         missing("real data is missing: set FECHNER_TEST_DATA to the folder described in docs/development.md")
     return Path(folder)
+
+
+@pytest.fixture
+def site(transactional_db, settings):
+    """The real web application, on a thread of this process, so that tests can look at its database."""
+    from fechner.web_server import serving  # the engine's tests also run where there is no Django
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        settings.PUBLIC_URL = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with serving(listener):
+            yield settings.PUBLIC_URL

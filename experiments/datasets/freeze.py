@@ -40,8 +40,9 @@ def freeze(
 
         tally = _write_trials(folder / "trials.csv", stimuli, table)
         labelled = tally.labels(rt_label)
+        mark = {"simulated": table.simulated}
         with (folder / STIMULI).open("w", encoding="utf-8") as lines:
-            lines.writelines(json.dumps(asdict(stimulus), ensure_ascii=False) + "\n" for stimulus in labelled)
+            lines.writelines(json.dumps(asdict(stimulus) | mark, ensure_ascii=False) + "\n" for stimulus in labelled)
         rows = ([getattr(stimulus, column) for column in LABEL_COLUMNS] for stimulus in labelled)
         write_table(folder / "labels.csv", LABEL_COLUMNS, rows, simulated=table.simulated)
 

@@ -25,6 +25,7 @@ class LabelledStimulus(Stimulus):
     accuracy: float | None = None
     rt_ms: float | None = None
     rt_count: int = 0
+    simulated: bool = False
 
 
 class Trial(NamedTuple):

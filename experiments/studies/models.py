@@ -186,7 +186,7 @@ class Playlist(models.Model):
 class PoolTrial(models.Model):
     """A judgment that the quota calls for. Its holder is answering it, or has given a usable answer."""
 
-    study = models.ForeignKey(Study, models.CASCADE)
+    study = models.ForeignKey(Study, models.CASCADE, db_index=False)
     condition = models.CharField(max_length=80)
     holder = models.ForeignKey(Session, models.PROTECT, null=True, related_name="held_trials", db_index=False)
     misses = models.SmallIntegerField(default=0, help_text="Unusable answers from included sessions.")
@@ -196,6 +196,7 @@ class PoolTrial(models.Model):
         indexes = [
             models.Index(fields=["study", "condition", "id"], condition=Q(holder__isnull=True), name="free_trials"),
             models.Index(fields=["holder"], condition=Q(holder__isnull=False), name="held_trials"),
+            models.Index(fields=["study", "misses"], name="missed_trials"),
         ]
 
     def __str__(self) -> str:

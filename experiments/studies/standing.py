@@ -19,6 +19,8 @@ class Standing:
     needed: int
     """Trials that the quota calls for."""
     filled: int
+    given_up: int
+    """Trials that got no usable answer from several included sessions, and are not asked again."""
     in_progress: int
     sessions: dict[str, int]
     """By status, without previews."""
@@ -28,7 +30,7 @@ class Standing:
 
     @property
     def quota_met(self) -> bool:
-        return self.filled == self.needed
+        return self.filled + self.given_up == self.needed
 
     @property
     def excluded(self) -> int:
@@ -41,12 +43,14 @@ def standing_of(study: Study) -> Standing:
     # Under the lock, because a trial that moved between two counts could seem filled.
     with pool.locked(study):
         free = dict(pool.free_trials(study).values_list("condition").annotate(Count("pk")))
+        given_up = PoolTrial.objects.filter(study=study, misses__gte=pool.MAX_MISSES, holder__included=True).count()
         in_progress = PoolTrial.objects.filter(holder__in=active).count()
     people = study.sessions.filter(preview=False)
     cutoff = timezone.now() - STALLED_AFTER
     return Standing(
         needed=study.pool_size,
-        filled=study.pool_size - sum(free.values()) - in_progress,
+        filled=study.pool_size - sum(free.values()) - in_progress - given_up,
+        given_up=given_up,
         in_progress=in_progress,
         sessions=dict(people.values_list("status").annotate(Count("pk"))),
         included=people.filter(included=True).count(),

@@ -1,16 +1,18 @@
-import socket
-
 import pytest
 from playwright.sync_api import sync_playwright
 
 from experiments.studies.models import TRIAL_IDS_PER_SESSION, Session
-from fechner.web_server import serving
 from tests.support.programs import chromium, launch_chromium
 from tests.support.studies import BARE, make_study
 from tests.support.visitor import Visitor
 
 # Playwright's browser rightly trips the automation rule.
-QUICK = BARE | {"gap_ms": 0, "fixation_ms": 50, "trials_per_participant": 3, "quality": {"automation": {"action": "flag"}}}
+QUICK = BARE | {
+    "gap_ms": 0,
+    "fixation_ms": 50,
+    "trials_per_participant": 3,
+    "quality": {"automation": {"action": "flag"}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +37,6 @@ def new_page(browser):
     yield make
     for context in contexts:
         context.close()
-
-
-@pytest.fixture
-def site(transactional_db, settings):
-    """The real web application, on a thread of this process, so that tests can look at its database."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        settings.PUBLIC_URL = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        with serving(listener):
-            yield settings.PUBLIC_URL
 
 
 @pytest.fixture

@@ -44,12 +44,16 @@ class Installation:
 
     def run(self, *arguments):
         command = [*self.command, *map(str, arguments)]
-        return subprocess.run(command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=600)
+        return subprocess.run(
+            command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=600
+        )
 
     def start(self, *arguments):
         with self.log.open("a") as log:
             command = [*self.command, *map(str, arguments)]
-            self._started.append(subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log))
+            self._started.append(
+                subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+            )
         return self._started[-1]
 
     def serve(self):

@@ -46,7 +46,9 @@ class Visitor:
         choice = self.page.locator(f'.choice[value="{response}"]' if response else ".choice").first
         if self.page.locator(".typed").count():
             self.page.keyboard.type(response or "unreadable")
-            self.page.keyboard.press("Enter") if using == "keyboard" else self._point(self.page.locator(".typed button"), using)
+            self.page.keyboard.press("Enter") if using == "keyboard" else self._point(
+                self.page.locator(".typed button"), using
+            )
         elif using == "keyboard":
             self.page.keyboard.press(choice.locator("kbd").inner_text().lower())
         else:

@@ -33,6 +33,7 @@ from training.engine.weights import save_run
 HEAD_LEARNING_RATE = {"full": 1e-2, "head": 5e-3}
 # Backbones with batch norm are insensitive to the scale of their weights, and bear larger steps.
 BACKBONE_LEARNING_RATE = {True: 3e-4, False: 5e-5}
+SCRATCH_LEARNING_RATE = 1e-3
 SCALING_SAMPLE = 64
 
 
@@ -103,7 +104,11 @@ class Stage:
         return self._features(self.examples, rows[sample])
 
     def untrained(self, seed: int) -> Classifier:
-        head = Head(self._training_features, len(self.classes), torch.Generator().manual_seed(seed))
+        # A network that trains from scratch soon leaves the scale of its first features behind.
+        standardise = self.mode == "head" or self.workshop.train.pretrained
+        head = Head(
+            self._training_features, len(self.classes), torch.Generator().manual_seed(seed), standardise=standardise
+        )
         return Classifier(self.backbone, head.to(self.workshop.hardware.device))
 
     @property
@@ -123,6 +128,8 @@ class Stage:
     def _rates(self, classifier: Classifier) -> dict[nn.Module, float]:
         if self.mode == "head":
             return {classifier.head: self.learning_rate or HEAD_LEARNING_RATE["head"]}
+        if not self.workshop.train.pretrained:
+            return dict.fromkeys([classifier.backbone, classifier.head], self.learning_rate or SCRATCH_LEARNING_RATE)
         has_batch_norm = any(isinstance(part, nn.BatchNorm2d) for part in classifier.backbone.modules())
         rate = self.learning_rate or BACKBONE_LEARNING_RATE[has_batch_norm]
         return {classifier.backbone: rate, classifier.head: HEAD_LEARNING_RATE["full"]}

@@ -31,7 +31,7 @@ class SameDifferent(Task):
 
     task: Literal["2afc"] = "2afc"
     same_share: float = Field(0.5, gt=0, lt=1)
-    keys: Annotated[list[Key], Field(min_length=2, max_length=2), AfterValidator(require_distinct)] = ["f", "j"]
+    answer_keys: Annotated[list[Key], Field(min_length=2, max_length=2), AfterValidator(require_distinct)] = ["f", "j"]
     rt_max_ms: float = Field(10_000, gt=0)
 
     @property
@@ -98,7 +98,8 @@ class SameDifferent(Task):
 
     def screen(self, trial: Trial, pictures: Sequence[Picture], words: dict[str, str]) -> Screen:
         return Screen(
-            pictures, [Option(answer, key, words[answer]) for answer, key in zip(ANSWERS, self.keys, strict=True)]
+            pictures,
+            [Option(answer, key, words[answer]) for answer, key in zip(ANSWERS, self.answer_keys, strict=True)],
         )
 
     def kind_of(self, trial: Trial) -> str:

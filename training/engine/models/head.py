@@ -13,13 +13,15 @@ class Head(nn.Module):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, sample_features: Tensor, classes: int, generator: torch.Generator) -> None:
+    def __init__(self, sample_features: Tensor, classes: int, generator: torch.Generator, *, standardise: bool) -> None:
         super().__init__()
         width = sample_features.shape[1]
         centre = sample_features.mean(dim=0)
         typical_length = (sample_features - centre).square().sum(dim=1).mean().sqrt()
-        self.register_buffer("centre", centre)
-        self.register_buffer("scale", FEATURE_LENGTH / typical_length.clamp(min=1e-6))
+        self.register_buffer("centre", centre if standardise else torch.zeros_like(centre))
+        self.register_buffer(
+            "scale", FEATURE_LENGTH / typical_length.clamp(min=1e-6) if standardise else torch.tensor(1.0)
+        )
         self.weight = nn.Parameter(INITIAL_SD * torch.randn(classes, width, generator=generator))
         self.bias = nn.Parameter(torch.zeros(classes))
 

@@ -1,0 +1,109 @@
+import csv
+import io
+
+import pytest
+from django.contrib.auth.models import Permission
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from experiments.studies.models import Study
+from fechner.dashboard.pages import page_of
+from tests.support.studies import Person, age, make_study
+from training.engine.config import TrainSection
+from training.runs.exports import queue_export
+from training.runs.foreground import see_through
+from training.runs.models import Sweep
+from training.runs.sweeps import queue_sweep
+
+pytestmark = pytest.mark.django_db(transaction=True)
+HOSTILE = "=1+1<script>alert(1)</script>"
+
+
+@pytest.fixture
+def records(glyphs):
+    study = make_study(glyphs, reward=1.5)
+    session = Person(study, HOSTILE).consent().finish()
+    see_through(dataset := queue_export(study))
+    return study, session, dataset, queue_sweep("sweep", dataset, 0, TrainSection())
+
+
+def addresses(records):
+    study, _, dataset, _ = records
+    lists = [page_of(record).rsplit("/", 3)[0] + "/" for record in records]
+    files = [
+        page_of(study).replace("change/", "files/sessions.csv"),
+        page_of(dataset).replace("change/", "files/labels.csv"),
+    ]
+    return [*map(page_of, records), *lists, *files]
+
+
+def test_pages_need_a_login_and_a_permission(client, admin_client, django_user_model, records):
+    assert {admin_client.get(address).status_code for address in ["/dashboard/", *addresses(records)]} == {200}
+    for address in ["/dashboard/", *addresses(records)]:
+        assert client.get(address).url.startswith("/dashboard/login/")
+    client.force_login(user := django_user_model.objects.create_user("guest", is_staff=True))
+    assert {client.get(address).status_code for address in addresses(records)} == {403}
+    assert records[0].name not in client.get("/dashboard/").text
+
+    user.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
+    assert {client.get(address).status_code for address in addresses(records)} == {200}
+    assert client.post(page_of(records[0]), {"do": "pause"}).status_code == 403
+
+
+def test_the_socket_needs_a_login_and_our_origin(site, admin_client, records, settings):
+    address = f"{site.replace('http', 'ws')}/dashboard/sweeps/{records[3].pk}/events"
+    cookie = {"cookie": f"sessionid={admin_client.cookies['sessionid'].value}"}
+    events = [records[3].events.create(data={"type": "activity", "done": done}) for done in range(3)]
+    with connect(
+        f"{address}?after={events[0].pk}", origin=settings.LOCAL_URL, additional_headers=cookie, proxy=None
+    ) as socket:
+        assert '"done": 0' not in (news := socket.recv(5)) and '"done": 1' in news and '"done": 2' in news
+    for origin, headers in ((settings.LOCAL_URL, {}), ("https://example.org", cookie)):
+        with pytest.raises(InvalidStatus):
+            connect(address, origin=origin, additional_headers=headers, proxy=None)
+
+
+def test_a_participants_id_stays_text(admin_client, records):
+    *pages, roster, _ = (admin_client.get(address).text for address in addresses(records))
+    assert not any("<script>alert" in page for page in pages) and "&lt;script&gt;alert" in pages[1]
+    (row,) = csv.DictReader(io.StringIO(roster))
+    assert (row["participant"], row["status"], float(row["owed"])) == (f"'{HOSTILE}", "complete", 1.5)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"seeds": 0}, "greater than or equal to 1"),
+        ({"models": "hf-hub:x/y"}, "not a timm model name"),
+        ({"arms": []}, "required"),
+    ],
+)
+def test_the_launch_form_has_the_files_checks(admin_client, records, fields, message):
+    form = {
+        "do": "train",
+        "models": "resnet18",
+        "mode": "head",
+        "seeds": 2,
+        "batch_size": 8,
+        "transfer_mode": "head",
+        "arms": ["psi"],
+    }
+    assert message in admin_client.post(page_of(records[2]), form | fields).text
+    assert Sweep.objects.count() == 1
+
+
+def test_buttons_pause_limit_and_overrule(admin_client, records):
+    study, session, *_ = records
+    admin_client.post(page_of(study), {"do": "pause"})
+    admin_client.post(page_of(study), {"do": "limit", "limit": "7"})
+    assert Study.objects.values_list("paused", "max_active_sessions").get() == (True, 7)
+    exclusion = {"do": "overrule", "decision": "exclude"}
+    assert "Give a reason" in admin_client.post(page_of(session), exclusion, follow=True).text
+    assert "not included" in admin_client.post(page_of(session), exclusion | {"reason": "a pilot"}, follow=True).text
+
+
+def test_a_silent_session_is_shown(admin_client):
+    person = Person(study := make_study()).consent()
+    assert 'id="stalled">0<' in admin_client.get(page_of(study)).text
+    age(person.session, seconds=70)
+    assert 'id="stalled">1<' in admin_client.get(page_of(study)).text

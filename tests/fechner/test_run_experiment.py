@@ -1,0 +1,88 @@
+import csv
+
+import pytest
+
+from tests.support.experiments import RESPONSES, STUDY, TRAIN, write_experiment
+from tests.support.installation import Installation
+from tests.support.programs import eventually
+from tests.support.remote import RemotePerson
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Installation(tmp_path) as installation:
+        yield installation
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_imported_responses_give_every_output_and_an_interrupted_run_resumes(lab, glyphs):
+    transfer = f"[[transfer]]\nname = 'again'\nimages = '{glyphs}'\n"
+    file = write_experiment(lab.folder, glyphs, RESPONSES, TRAIN.replace("epochs = 2", "epochs = 8"), transfer)
+    interrupted = lab.start("run_experiment", file)
+    eventually(lambda: "[1/12]" in lab.log.read_text(), 90)
+    interrupted.terminate()
+    assert interrupted.wait(20) == 130
+    assert lab.query("SELECT status FROM runs_sweep") == [("cancelled",)]
+    first_run = next(lab.home.glob("sweeps/*/models/source/*/control/seed-0/run.json"))
+    written_at = first_run.stat().st_mtime_ns
+
+    done = lab.run("run_experiment", file)
+    assert done.returncode == 0, done.stderr
+    assert lab.query("SELECT status FROM runs_sweep") == [("done",)] and first_run.stat().st_mtime_ns == written_at
+    out = lab.folder / "results" / "glyphs"
+    labels, results, comparisons = (table(out / f"{name}.csv") for name in ("labels", "results", "comparisons"))
+    assert list(labels[0]) == ["image", "split", "judgments", "accuracy", "rt_ms"] and len(labels) == 80
+    assert (
+        list(results[0]) == ["dataset", "model", "arm", "seed", "metric", "condition", "value"] and len(results) == 12
+    )
+    assert list(comparisons[0]) == ["dataset", "model", "arm", "baseline", "metric", "difference", "low", "high", "p"]
+    psi, control = ([float(row["value"]) for row in results[:6] if row["arm"] == arm] for arm in ("psi", "control"))
+    assert float(comparisons[0]["difference"]) == pytest.approx((sum(psi) - sum(control)) / 2)
+    report = (out / "report.html").read_text()
+    assert "psi against control" in report and "psi against psi-shuffled" in report
+    assert "imulated" not in report and "http" not in report
+    assert len(list((out / "models").rglob("head.safetensors"))) == 12 and (out / "dataset/SHA256SUMS").exists()
+
+
+def test_every_output_of_a_simulation_says_so(lab, glyphs):
+    file = write_experiment(lab.folder, glyphs, STUDY, TRAIN, "mode = 'head'")
+    done = lab.run("run_experiment", file, "--simulate", 10, "--out", "out")
+    assert done.returncode == 0, done.stderr
+    assert "no evidence about people" in done.stdout
+    out = lab.folder / "out"
+    assert all(row["simulated"] == "true" for path in out.rglob("*.csv") for row in table(path))
+    for path in [out / "report.html", *out.rglob("README.md"), *out.rglob("head.safetensors")]:
+        assert b"no evidence about people" in path.read_bytes(), path
+    assert min(int(row["judgments"]) for row in table(out / "labels.csv")) >= 2
+    assert lab.query("SELECT count(*) FROM studies_session WHERE included") <= [(5,)]
+
+
+def test_a_live_study_serves_itself_and_waits_for_its_quota(lab, glyphs):
+    design = "[study]\ntask = 'naming'\ntrials_per_participant = 40\njudgments_per_stimulus = 1\npractice_trials = 0\n"
+    lenient = "".join(f"quality.{rule}.action = 'flag'\n" for rule in ("accuracy", "automation", "catch_trials"))
+    running = lab.start("run_experiment", write_experiment(lab.folder, glyphs, design, lenient))
+    for _ in range(2):
+        assert running.poll() is None
+        assert RemotePerson(lab.printed("Study link")).finish()["code"] == lab.printed("Completion code")
+    assert running.wait(30) == 0
+    assert {row["judgments"] for row in table(lab.folder / "results/glyphs/labels.csv")} == {"1"}
+
+
+@pytest.mark.parametrize(
+    ("sections", "arguments", "message"),
+    [
+        ([STUDY, "[train]\nmodels = ['resnet18.a1_ink1']"], [], "the nearest known is 'resnet18.a1_in1k'"),
+        ([STUDY, "judgements = 3"], [], "unknown key 'judgements'"),
+        ([RESPONSES], ["--simulate", 3], "--simulate needs a [study]"),
+        ([RESPONSES], ["--out", "."], "was not written by Fechner"),
+    ],
+)
+def test_a_fault_is_one_line_before_any_work(lab, glyphs, sections, arguments, message):
+    (lab.folder / "models").mkdir()
+    done = lab.run("run_experiment", write_experiment(lab.folder, glyphs, *sections), *arguments)
+    assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1
+    assert not (lab.home / "fechner.sqlite3").exists() and not (lab.folder / "results").exists()

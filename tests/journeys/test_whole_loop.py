@@ -1,0 +1,154 @@
+"""From a participant's first click to a report, on a real `serve` with its Celery worker."""
+
+import getpass
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.dashboard import export_demo, has_status, launch, log_in, points
+from tests.support.experiments import RESPONSES, TRAIN, write_experiment
+from tests.support.installation import Installation, descendants, is_running
+from tests.support.programs import eventually, free_port, postgres_bin, redis_server
+from tests.support.remote import RemotePerson
+from tests.support.visitor import Visitor
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def trainers(lab):
+    return [pid for pid, command in descendants(lab.process.pid).items() if "training.engine" in command]
+
+
+def test_take_the_demo_then_export_train_and_watch(new_page, tmp_path):
+    with Installation(tmp_path) as lab:
+        lab.serve()
+        visitor, page, requests = Visitor(new_page()), new_page(), []
+        for watched in (visitor.page, page):
+            watched.on("request", lambda request: requests.append(request.url.removeprefix("blob:")))
+        code = visitor.begin(lab.printed("Demo study")).finish()
+        assert [pk for (pk,) in lab.query("SELECT id FROM studies_response")] == visitor.answered
+        assert len(visitor.answered) == 4 + 24 + 2 + 1
+
+        log_in(page, lab)
+        expect(page.locator(".fechner")).to_contain_text("24 of")
+        assert lab.query("SELECT codes ->> 'complete' FROM studies_study") == [(code,)]
+        export_demo(page)
+        dataset_page = page.url
+
+        launch(page, epochs=2000)
+        page.evaluate("window.neverReloaded = true")
+        first = eventually(lambda: points(page), 90)
+        eventually(lambda: points(page) > first, 60)
+        assert page.evaluate("window.neverReloaded") and page.inner_text("#status") == "running"
+        (trainer,) = trainers(lab)
+        assert "worker" in next(
+            command for pid, command in descendants(lab.process.pid).items() if trainer in descendants(pid)
+        )
+        page.click("text=Cancel")
+        has_status(page, "cancelled")
+        assert not is_running(trainer)
+
+        page.goto(dataset_page)
+        launch(page, models="resnet81")
+        has_status(page, "failed")
+        expect(page.locator("#error")).to_contain_text("timm has no model 'resnet81'")
+
+        page.goto(dataset_page)
+        launch(page, transfer_to="demo-other-alphabet", seeds=2, epochs=10)
+        eventually(lambda: points(page), 90)
+        lab.process.terminate()  # the sweep, and the open page, must both carry on by themselves
+        lab.process.wait(20)
+        assert lab.query("SELECT status FROM runs_sweep WHERE id = 3") == [("queued",)]
+        lab.serve()
+        has_status(page, "done")
+        assert page.locator("td:has-text('%')").count() == 2 * 3 * 3
+        page.click("text=Read the report")
+        expect(page.locator("main")).to_contain_text("transferred to demo-other-alphabet")
+        assert all(url.startswith(lab.url) for url in requests)
+
+
+@pytest.fixture
+def servers():
+    """Addresses of a PostgreSQL and a Redis of this test's own."""
+    programs, redis = postgres_bin(), redis_server()
+    user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    database_port, redis_port = free_port(), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, user or getpass.getuser())
+
+        def postgres(program, *arguments):
+            subprocess.run([programs / program, "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True)
+
+        postgres("initdb", "--auth=trust", "--username=fechner", "--encoding=UTF8", "--no-sync")
+        postgres("pg_ctl", "start", "--wait", "-l", "log", "-o", f"-h 127.0.0.1 -p {database_port} -k {folder}")
+        broker = subprocess.Popen([redis, "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""], cwd=folder)
+        try:
+            yield {
+                "FECHNER_DATABASE_URL": f"postgresql://fechner@127.0.0.1:{database_port}/postgres",
+                "FECHNER_BROKER_URL": f"redis://127.0.0.1:{redis_port}",
+            }
+        finally:
+            broker.terminate()
+            broker.wait()
+            postgres("pg_ctl", "stop", "--mode=immediate")
+
+
+def test_the_same_loop_on_postgresql_and_redis(new_page, tmp_path, servers):
+    with Installation(tmp_path, **servers) as lab:
+        lab.serve()
+        person = RemotePerson(lab.printed("Demo study"))
+        sound, nan, nul, _ = answers = person.answers()
+        batch = [sound, nan | {"rt_ms": math.nan}, nul | {"response": "\0"}]
+        reply = person.client.post("answers", content=json.dumps(batch))
+        assert (reply.status_code, reply.json()["stored"]) == (422, [sound["trial"]])
+        assert len(person.post("answers", answers)["stored"]) == 4
+        person.step = person.post("next", {})
+        assert person.finish()["status"] == "complete"
+        RemotePerson(lab.printed("Demo study")).post("leave", {"reason": "withdrawn"})
+
+        log_in(page := new_page(), lab)
+        export_demo(page)
+        launch(page)
+        has_status(page, "done")
+        assert points(page) > 0 and not list(lab.home.glob("*.sqlite3"))
+        assert "ERROR" not in lab.log.read_text()
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_package_serves_and_runs_a_file(new_page, tmp_path, glyphs, origin):
+    source = f"git+{CHECKOUT.as_uri()}"
+    if origin == "wheel":
+        subprocess.run(
+            [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, CHECKOUT], check=True
+        )
+        (source,) = tmp_path.glob("*.whl")
+    venv = tmp_path / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    # Borrows the libraries, which are gigabytes. Our own editable install does not come along.
+    (next(venv.glob("lib/*/site-packages")) / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [venv / "bin/python", "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    subprocess.run([*pip, source], check=True, cwd=tmp_path)
+    where = subprocess.check_output(
+        [venv / "bin/python", "-c", "import fechner; print(fechner.__file__)"], cwd=tmp_path, text=True
+    )
+    assert where.startswith(str(venv))
+
+    with Installation(tmp_path, command=[venv / "bin/fechner"]) as lab:
+        lab.serve()
+        Visitor(new_page()).begin(lab.printed("Demo study")).answer()
+        eventually(lambda: lab.query("SELECT id FROM studies_response"))
+        done = lab.run("run_experiment", write_experiment(tmp_path, glyphs, RESPONSES, TRAIN))
+        assert done.returncode == 0, done.stderr
+        assert "psi against control" in (tmp_path / "results/glyphs/report.html").read_text()
+        log_in(page := new_page(), lab)
+        page.click(".fechner a:text-is('glyphs')")
+        eventually(lambda: points(page))
