@@ -147,7 +147,8 @@ class Session(models.Model):
 
     @property
     def task(self) -> Task:
-        return self.study.task.by_condition[self.condition]
+        """As this session's condition meets it. Those who were turned away have no condition."""
+        return self.study.task.by_condition.get(self.condition, self.study.task)
 
     @property
     def pseudonym(self) -> str:

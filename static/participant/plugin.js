@@ -72,14 +72,17 @@ class Presentation {
     const drawn = performance.now();
     responder.open(drawn);
     const stopWatching = this.#watchAttention();
-    setTimeout(this.parameters.on_onset); // after the frame, which must not wait for it
+    // After the frame, which must not wait for storage or layout.
+    const size = sleep(0).then(() => {
+      this.parameters.on_onset();
+      return { pixel_ratio: hundredths(devicePixelRatio), drawn_px: hundredths(view.drawnPx()) };
+    });
     const exposure = this.#expose(frames);
     await (settings.deadline_ms ? Promise.race([responder.answered, sleep(settings.deadline_ms)]) : responder.answered);
 
     responder.close();
     stopWatching();
     this.ended = performance.now();
-    const drawnPx = view.drawnPx();
     view.phase = "answered";
     const presented = await presentation();
     const timely = presented >= drawn && presented <= (responder.answer?.time ?? Infinity);
@@ -100,8 +103,7 @@ class Presentation {
         dropped_frames: frames.dropped,
         fullscreen: Boolean(document.fullscreenElement),
         untrusted: responder.untrusted,
-        pixel_ratio: hundredths(devicePixelRatio),
-        drawn_px: hundredths(drawnPx),
+        ...(await size),
         px_per_mm: hundredths(this.context.pxPerMm),
         first_key_ms: since(responder.typing.first),
         last_key_ms: since(responder.typing.last),

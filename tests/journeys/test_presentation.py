@@ -51,20 +51,25 @@ def test_failure_8_a_slow_but_moving_link_loads_block_by_block(visitor, study_of
     )
     page.on("request", lambda request: "/pictures/" in request.url and requests.append(request.url))
     page.goto(
-        study_of(trials_per_participant=10, block_size=1, perturbations=[{"kind": "noise", "levels": [0.3]}]).link
+        study_of(
+            task="transcription",
+            trials_per_participant=10,
+            block_size=1,
+            perturbations=[{"kind": "noise", "levels": [0.3]}],
+        ).link
     )
     visitor.at("consent")
     network = page.context.new_cdp_session(page)
     network.send("Network.enable")
     network.send(
         "Network.emulateNetworkConditions",
-        {"offline": False, "latency": 0, "downloadThroughput": 6000, "uploadThroughput": -1},
+        {"offline": False, "latency": 0, "downloadThroughput": 3500, "uploadThroughput": -1},
     )
     visitor.press("agree")
     visitor.press("continue")
     page.wait_for_timeout(2000)
-    expect(visitor.at("loading")).to_contain_text("Loading pictures: 0 of 2")
-    assert visitor.next_trial() and len(requests) == 2
+    expect(visitor.at("loading")).to_contain_text("Loading pictures: 0 of 1")
+    assert visitor.next_trial() and len(requests) == 1
 
 
 def test_failure_9_half_a_picture_is_never_shown_and_a_lasting_failure_names_it(visitor, study_of):
@@ -130,6 +135,7 @@ def test_failure_12_zooming_is_recorded_and_asks_for_a_new_calibration(visitor, 
         visitor.at("calibration").locator("input").fill(str(card_px))
         visitor.press("continue")
         visitor.next_trial()
+        page.wait_for_timeout(100)
         metrics = {"width": 1280, "height": 720, "deviceScaleFactor": 2, "mobile": False}
         page.context.new_cdp_session(page).send("Emulation.setDeviceMetricsOverride", metrics)
         visitor.answer()

@@ -93,4 +93,4 @@ def test_a_scripts_answer_is_stored_and_marked(visitor, study_of):
     visitor.begin(study_of(trials_per_participant=1).link).next_trial()
     visitor.page.evaluate("document.querySelector('.choice').click()")
     visitor.at("end")
-    assert outcomes()[0].evidence.untrusted and "came from a script" in Session.objects.get().flags[0]["reason"]
+    assert outcomes()[0].evidence.untrusted and "came from a script" in Session.objects.get().flags[-1]["reason"]

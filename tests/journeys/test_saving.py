@@ -9,6 +9,10 @@ from tests.support.programs import eventually
 from tests.support.studies import Person, age
 
 ANSWERS = "**/api/participant/answers"
+# Long timers run at ten times their speed, so that six seconds bring a minute's retries.
+TEN_TIMES_FASTER = (
+    "const real = setTimeout; window.setTimeout = (f, ms, ...a) => real(f, ms > 500 ? ms / 10 : ms, ...a)"
+)
 NO_STORAGE = """
 for (const [owner, name] of [[window, "localStorage"], [window, "sessionStorage"], [document, "cookie"]]) {
   Object.defineProperty(owner, name, { get() { throw new DOMException("blocked", "SecurityError"); } });
@@ -39,14 +43,16 @@ def test_failure_1_no_code_or_link_exists_until_the_last_trial_is_stored(visitor
 
 def test_failure_2_after_a_minute_offline_every_trial_arrives_once(visitor, study_of):
     study = study_of(trials_per_participant=5)
+    visitor.page.add_init_script(TEN_TIMES_FASTER)
     visitor.begin(study.link).answer()
     eventually(stored)
     visitor.page.context.set_offline(True)
     for _ in range(4):
         visitor.answer()
     expect(visitor.page.locator("#notice")).to_contain_text("not yet sent: 4", timeout=10_000)
-    eventually(lambda: standing_of(study).stalled, 70, pause=lambda _: visitor.page.wait_for_timeout(1000))
-    assert len(stored()) == 1
+    visitor.page.wait_for_timeout(6000)
+    age(Session.objects.get(), seconds=55)
+    assert standing_of(study).stalled == 1 and len(stored()) == 1
     visitor.page.context.set_offline(False)
     assert visitor.finish() == study.codes["complete"] and stored() == visitor.answered
 

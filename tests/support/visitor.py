@@ -18,7 +18,9 @@ class Visitor:
         return self.page.locator("#page")
 
     def press(self, button):
-        self.page.click(f'button[name="{button}"]')
+        ready = f'button[name="{button}"][aria-disabled="false"]'
+        self.page.wait_for_function("ready => document.querySelector(ready)", arg=ready)  # polls faster than click
+        self.page.click(ready)
 
     def begin(self, link):
         self.page.goto(link)

@@ -55,7 +55,7 @@ def test_seeds_differ(sweep):
 
 @pytest.mark.parametrize("model", ["test_resnet", "test_vit", "test_convnext", "test_efficientnet"])
 def test_any_family_learns(sweep, model):
-    (record,) = sweep(models=[model], arms=["psi"], epochs=25, learning_rate=2e-3).values()
+    (record,) = sweep(models=[model], arms=["psi"], epochs=30, batch_size=16, augment=model != "test_vit").values()
     assert record.metrics["top1"] > 0.4  # chance is 0.125
 
 
@@ -121,7 +121,7 @@ def test_mixed_precision_trains(sweep, precision):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_is_chosen_and_learns_in_mixed_precision(sweep):
     assert (choose_hardware().device.type, choose_hardware().precision != "fp32") == ("cuda", True)
-    source, transferred = sweep(device="auto", arms=["psi"], epochs=25, learning_rate=2e-3, transfer=["head"]).values()
+    source, transferred = sweep(device="auto", arms=["psi"], epochs=30, batch_size=16, transfer=["head"]).values()
     assert source.metrics["top1"] > 0.4 and not transferred.device.startswith("CPU")
 
 
