@@ -14,7 +14,8 @@ def summary(manifest: Manifest) -> str:
     classes = f" in {manifest.classes:,} classes" if manifest.classes else ""
     sentences = [f"{manifest.name} has {sum(manifest.images.values()):,} images{classes} ({splits})."]
     if manifest.trials:
-        people = f"{manifest.participants:,} {'simulated ' * manifest.simulated}participant{'s' * (manifest.participants != 1)}"
+        kind = "simulated participant" if manifest.simulated else "participant"
+        people = f"{manifest.participants:,} {kind}{'' if manifest.participants == 1 else 's'}"
         used = manifest.trials - sum(manifest.exclusions.values())
         sentences.append(f"Its labels rest on {used:,} trials of the {manifest.task} task, from {people}.")
         if manifest.exclusions:

@@ -16,7 +16,6 @@ EXITS = ("complete", "declined", "wrong_device", "full", "failed_practice", "qui
 EXTRA_TRIAL_SHARE = 0.05
 
 Duration = Annotated[int, Field(ge=0, le=3_600_000)]
-Limit = Annotated[int, Field(ge=1, le=3_600_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Money = Annotated[float, Field(ge=0, le=10_000)]
 Inputs = Annotated[list[Literal["keyboard", "pointer"]], Field(min_length=1)]
@@ -52,9 +51,9 @@ class Condition(Section):
 
     name: Name
     fixation_ms: Duration | None = None
-    exposure_ms: Limit | None = None
+    exposure_ms: Duration | None = None
     mask_ms: Duration | None = None
-    deadline_ms: Limit | None = None
+    deadline_ms: Duration | None = None
     feedback: bool | None = None
     inputs: Inputs | None = None
     perturbations: list[Perturbation] | None = None
@@ -86,9 +85,9 @@ class Design(Section):
 
     gap_ms: Duration = 300
     fixation_ms: Duration = 400
-    exposure_ms: Limit | None = None
+    exposure_ms: Duration = 0
     mask_ms: Duration = 0
-    deadline_ms: Limit | None = None
+    deadline_ms: Duration = 0
     feedback: bool = False
     block_size: int = Field(50, ge=1, le=500)
     inputs: Inputs = ["keyboard", "pointer"]

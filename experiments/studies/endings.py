@@ -98,14 +98,17 @@ def drop_out(session: Session) -> None:
     _settle(Sheet(session))
 
 
-def expire_idle(study: Study) -> None:
+def expire_idle(study: Study) -> bool:
+    """Returns whether anybody was idle."""
     cutoff = timezone.now() - timedelta(minutes=study.task.idle_minutes)
     candidates = study.sessions.filter(status=Status.ACTIVE, seen_at__lt=cutoff)
     idle = with_last_activity(candidates).filter(last_activity__lt=cutoff)  # type: ignore[misc]
-    if idle.exists():
-        with pool.locked(study):
-            for session in idle:
-                drop_out(session)
+    if not idle.exists():
+        return False
+    with pool.locked(study):
+        for session in idle:
+            drop_out(session)
+    return True
 
 
 def expire_all_idle() -> None:

@@ -15,6 +15,7 @@ from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Trial
 
 TRIAL_IDS_PER_SESSION = 10_000
+STIMULUS_FIELDS = ("image", "file", "label", "text", "group", "split")
 
 
 def random_key() -> str:
@@ -96,7 +97,7 @@ def _frozen_design(slug: str) -> tuple[Task, list[Trial]]:
 @lru_cache(maxsize=16)
 def _catalogue(slug: str) -> Catalogue:
     rows = Stimulus.objects.filter(study__slug=slug).order_by("position")
-    fields = rows.values_list("image", "file", "label", "text", "group", "split")
+    fields = rows.values_list(*STIMULUS_FIELDS)
     return Catalogue([records.Stimulus(*row) for row in fields.iterator()])
 
 

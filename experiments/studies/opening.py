@@ -1,11 +1,18 @@
 """Making a study: its splits, its frozen design, and the pool of trials that fills its quota."""
 
+import json
 import random
 import secrets
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
+from typing import Any
 
-from django.db import transaction
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Model
+from filelock import FileLock
 
 from experiments.datasets import records
 from experiments.datasets.errors import InputError
@@ -13,7 +20,7 @@ from experiments.datasets.sections import fingerprint
 from experiments.datasets.stimuli import StimuliSection, StimulusSet
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.design import EXITS, Exit
-from experiments.studies.models import FrozenDesign, PoolTrial, Stimulus, Study
+from experiments.studies.models import STIMULUS_FIELDS, FrozenDesign, PoolTrial, Stimulus, Study
 from experiments.studies.planning import plan_pool, plan_practice
 from experiments.studies.tasks.base import Task
 from experiments.studies.trial_list import read_trial_list
@@ -23,6 +30,7 @@ MAX_JUDGMENTS = 10_000_000
 ROWS_PER_TRANSACTION = 5000
 # These change how a study is run, not what it asks, so changing them does not make a new study.
 OPERATING_KEYS = {"max_active_sessions"}
+_described = attrgetter(*STIMULUS_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,9 @@ def open_study(name: str, draft: Draft, *, simulated_people: int | None = None) 
     task = draft.task
     ignored = {"trial_list", *OPERATING_KEYS, *(() if simulated_people else ("simulation",))}
     design = task.model_dump(mode="json", exclude=ignored, exclude_unset=True)
-    identity = fingerprint(name, draft.seed, simulated_people, design, draft.listed, list(map(astuple, draft.stimuli)))
+    identity = fingerprint(
+        name, draft.seed, simulated_people, design, draft.listed, list(map(_described, draft.stimuli))
+    )
     study, _ = Study.objects.get_or_create(
         fingerprint=identity,
         defaults={
@@ -67,8 +77,10 @@ def open_study(name: str, draft: Draft, *, simulated_people: int | None = None) 
             "codes": {exit: task.exits.get(exit, Exit()).code or secrets.token_hex(4).upper() for exit in EXITS},
         },
     )
-    if not study.pool_size:
-        _fill(study, draft)
+    with FileLock(settings.FECHNER_HOME / "opening.lock"):
+        study.refresh_from_db()
+        if not study.pool_size:
+            _fill(study, draft)
     if "max_active_sessions" in task.model_fields_set:
         study.max_active_sessions = task.max_active_sessions
         study.save(update_fields=["max_active_sessions"])
@@ -85,15 +97,24 @@ def _fill(study: Study, draft: Draft) -> None:
         settings=task.model_dump(mode="json", exclude={"trial_list"}) | {"wording": task.words},
         practice_bank=plan_practice(task, draft.catalogue, draft.listed, rng),
     )
-    stimuli = (Stimulus(study=study, position=at, **asdict(stimulus)) for at, stimulus in enumerate(draft.stimuli))
-    while some_stimuli := list(islice(stimuli, ROWS_PER_TRANSACTION)):
-        Stimulus.objects.bulk_create(some_stimuli)
+    stimuli = ((study.pk, at, *_described(stimulus)) for at, stimulus in enumerate(draft.stimuli))
+    _insert(Stimulus, ["study_id", "position", *STIMULUS_FIELDS], stimuli)
     pool = (
-        PoolTrial(study_id=study.pk, condition=condition, trial=trial)
+        (study.pk, condition, 0, json.dumps(trial))
         for condition, design in task.by_condition.items()
         for trial in plan_pool(design, draft.catalogue, draft.listed, rng)
     )
-    while some_trials := list(islice(pool, ROWS_PER_TRANSACTION)):
-        with transaction.atomic():
-            study.pool_size += len(PoolTrial.objects.bulk_create(some_trials))
+    study.pool_size = _insert(PoolTrial, ["study_id", "condition", "misses", "trial"], pool)
     study.save(update_fields=["pool_size"])
+
+
+def _insert(model: type[Model], columns: list[str], rows: Iterator[tuple[Any, ...]]) -> int:
+    """Several times faster than `bulk_create`. Returns the number of rows."""
+    names = ", ".join(map(connection.ops.quote_name, columns))
+    sql = f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({', '.join(['%s'] * len(columns))})"
+    inserted = 0
+    while some := list(islice(rows, ROWS_PER_TRANSACTION)):
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.executemany(sql, some)
+        inserted += len(some)
+    return inserted

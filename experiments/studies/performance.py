@@ -55,6 +55,13 @@ def _exclusion(task: Task, trial: Trial, rt_ms: float | None, evidence: Evidence
 class Sheet:
     session: Session
 
+    @classmethod
+    def blank(cls, session: Session, trials: list[Trial]) -> "Sheet":
+        """For a session that has just been made, about which the database need not be asked."""
+        sheet = cls(session)
+        sheet.trials, sheet.outcomes = trials, {}
+        return sheet
+
     @cached_property
     def trials(self) -> list[Trial]:
         return self.session.trials()

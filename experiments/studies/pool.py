@@ -7,6 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Max, Min, QuerySet
@@ -24,9 +25,13 @@ LOOK_AHEAD = 4
 def locked(study: Study) -> Iterator[None]:
     """A transaction in which nobody else changes this study's sessions or pool."""
     with transaction.atomic():
-        # SQLite ignores FOR UPDATE, but there the whole transaction is exclusive.
-        study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+        lock_study(pk=study.pk)
         yield
+
+
+def lock_study(**lookup: Any) -> Study | None:
+    # SQLite ignores FOR UPDATE, but there the whole transaction is exclusive.
+    return Study.objects.select_for_update(no_key=True).filter(**lookup).first()
 
 
 def pool_ids(trials: Iterable[Trial]) -> list[int]:
@@ -47,7 +52,7 @@ def open_condition(study: Study) -> str | None:
     wanted = study.task.trials_per_participant
     with_room = []
     for condition in study.task.by_condition:
-        free = free_trials(study).filter(condition=condition)[:wanted].count()
+        free = len(free_trials(study).filter(condition=condition).values_list("pk")[:wanted])
         # Each finisher hands back a few trials. Recruiting somebody for each handful would never end.
         if free == wanted or (
             free and not active_sessions(study).filter(condition=condition, topping_up=True).exists()
@@ -67,17 +72,22 @@ def lease(session: Session, rng: random.Random) -> list[Trial]:
     leased: list[Trial] = []
     if not session.preview:
         free = free_trials(session.study).filter(condition=session.condition).order_by("id")
-        for depth in (1, LOOK_AHEAD):
-            offered = [Trial(*row)._replace(origin=pk) for pk, row in free.values_list("pk", "trial")[: depth * wanted]]
-            leased = prefer_distinct(task, offered, wanted)
-            if len({task.question(trial) for trial in leased}) == wanted:
-                break
-        PoolTrial.objects.filter(pk__in=pool_ids(leased)).update(holder=session)
+        offered = _first(free, wanted)
+        if len({task.question(trial) for trial in offered}) == len(offered) > 0:
+            leased, taken = offered, free.filter(id__lte=pool_ids(offered)[-1])
+        else:
+            leased = prefer_distinct(task, _first(free, LOOK_AHEAD * wanted), wanted)
+            taken = free.filter(pk__in=pool_ids(leased))
+        taken.update(holder=session)
     if len(leased) < wanted:
         session.topping_up = True
         session.save(update_fields=["topping_up"])
         leased += _spares(session, leased, rng)
     return leased
+
+
+def _first(rows: QuerySet[PoolTrial], count: int) -> list[Trial]:
+    return [Trial(*row)._replace(origin=pk) for pk, row in rows.values_list("pk", "trial")[:count]]
 
 
 def _spares(session: Session, leased: list[Trial], rng: random.Random) -> list[Trial]:

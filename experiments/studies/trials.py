@@ -27,7 +27,7 @@ class Trial(NamedTuple):
     def judged(self) -> list[int]:
         if self.target is not None:
             return [self.target]
-        return list(dict.fromkeys(image for image in self.images if image is not None))
+        return [image for image in dict.fromkeys(self.images) if image is not None]
 
 
 class Picture(NamedTuple):

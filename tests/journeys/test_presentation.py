@@ -16,7 +16,10 @@ window.frame = 0;
 window.requestAnimationFrame = (callback) => {
   if (waiting.push(callback) > 1) return;
   const due = Math.max(window.frame + 1, Math.ceil(performance.now() / period));
-  setTimeout(() => { window.frame = due; waiting.splice(0).forEach((call) => call(due * period)); }, due * period - performance.now());
+  setTimeout(() => {
+    window.frame = due;
+    waiting.splice(0).forEach((call) => call(due * period));
+  }, due * period - performance.now());
 };
 window.changes = [];
 new MutationObserver((records) => changes.push([records.at(-1).target.dataset.phase, window.frame]))
@@ -25,9 +28,11 @@ new MutationObserver((records) => changes.push([records.at(-1).target.dataset.ph
 # What is visible at the end of each real frame, when the page is about to be painted.
 FRAME_LOG = """
 window.frames_seen = [];
-const visible = (selector) => [...document.querySelectorAll(selector)].some((node) => getComputedStyle(node).visibility === "visible");
+const visible = (selector) =>
+  [...document.querySelectorAll(selector)].some((node) => getComputedStyle(node).visibility === "visible");
 const ruler = document.createElement("div");
-new ResizeObserver(() => frames_seen.push([".fixation", ".stimulus", ".mask"].filter(visible).join("") || "-")).observe(ruler);
+const seen = () => [".fixation", ".stimulus", ".mask"].filter(visible).join("") || "-";
+new ResizeObserver(() => frames_seen.push(seen())).observe(ruler);
 addEventListener("load", () => {
   document.body.append(ruler);
   (function tick() { ruler.style.width = `${1 + frames_seen.length % 2}px`; requestAnimationFrame(tick); })();

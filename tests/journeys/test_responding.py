@@ -5,6 +5,15 @@ import pytest
 from experiments.studies.models import Response, Session
 from experiments.studies.performance import Sheet
 
+CLOCK_JUMPING_BACK = """
+let back = 0;
+const Real = Date;
+window.Date = class extends Real {
+  constructor() { super(Date.now()); }
+  static now() { return Real.now() - (back += 3.6e6); }
+};
+"""
+
 
 def outcomes():
     return list(Sheet(Session.objects.get()).outcomes.values())
@@ -35,9 +44,7 @@ def test_failure_15_a_held_key_answers_one_trial(visitor, study_of, flagged_as_r
 
 def test_failure_16_rts_ignore_early_presses_and_the_system_clock(visitor, study_of):
     page = visitor.page
-    page.add_init_script(
-        "let back = 0; const Real = Date; window.Date = class extends Real { constructor() { super(Date.now()); } static now() { return Real.now() - (back += 3.6e6); } }"
-    )
+    page.add_init_script(CLOCK_JUMPING_BACK)
     visitor.begin(study_of(fixation_ms=900, deadline_ms=1500, trials_per_participant=2).link)
     page.wait_for_function("() => document.querySelector('[data-phase=fixation]')")
     page.keyboard.press("j")

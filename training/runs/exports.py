@@ -18,6 +18,7 @@ def queue_export(study: Study) -> Dataset:
     """If nothing has changed since the last export, that one is the answer."""
     require_exportable(study)
     with pool.locked(study):
+        study.refresh_from_db()
         dataset = study.datasets.filter(study_revision=study.revision).last()
         if dataset is None:
             name = f"Psych-{study.name} v{study.datasets.count() + 1}"

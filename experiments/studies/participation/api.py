@@ -1,14 +1,15 @@
 """The routes that participants' browsers call. They bypass Django's request handling, for speed."""
 
+import asyncio
 import json
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, TypeVar
 
 from django.db import DatabaseError, InterfaceError
 from pydantic import ValidationError
 from pydantic_core import to_json
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -26,6 +27,9 @@ from experiments.studies.participation.tokens import Bearer, bearer_of, session_
 from experiments.studies.participation.writer import Writer
 
 MAX_BODY_BYTES = 256_000
+REMEMBERED_SESSIONS = 5000
+# More threads would take the interpreter from the one that stores answers.
+PAINTERS = 2
 ReportT = TypeVar("ReportT", bound=Report)
 logger = logging.getLogger(__name__)
 
@@ -71,7 +75,8 @@ def _leave(session: Session, leaving: Leaving) -> None:
 
 
 def participant_routes() -> list[Route]:
-    writer = Writer()
+    writer, painters = Writer(), ThreadPoolExecutor(PAINTERS, "pictures")
+    known_recipes: dict[Bearer, tuple[str, ...]] = {}
 
     async def answers(request: Request) -> Response:
         submission = parse_submission(_bearer(request), await _body(request))
@@ -97,10 +102,15 @@ def participant_routes() -> list[Route]:
         return Route(path, endpoint, methods=["POST"])
 
     async def picture(request: Request) -> Response:
-        recipes = await writer.call(recipes_of, bearer_of(request.path_params["token"], "pictures"))
+        bearer = bearer_of(request.path_params["token"], "pictures")
+        # Remembered here, so that thousands of pictures do not queue for the database thread.
+        if (recipes := known_recipes.get(bearer)) is None:
+            recipes = known_recipes[bearer] = await writer.call(recipes_of, bearer)
+            if len(known_recipes) > REMEMBERED_SESSIONS:
+                del known_recipes[next(iter(known_recipes))]
         if (number := request.path_params["number"]) >= len(recipes):
             raise Refusal(404, "this session has no such picture")
-        png = await run_in_threadpool(png_of, recipes[number])
+        png = await asyncio.get_running_loop().run_in_executor(painters, png_of, recipes[number])
         return Response(png, media_type="image/png", headers={"cache-control": "private, max-age=86400, immutable"})
 
     return [

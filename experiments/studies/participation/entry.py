@@ -1,8 +1,9 @@
 """Arriving at a study. Looking takes no place in it; consenting does."""
 
 import random
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
+from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from pydantic import Field
@@ -13,7 +14,8 @@ from experiments.studies.endings import UNFINISHED, expire_idle
 from experiments.studies.models import Playlist, Session, Study
 from experiments.studies.participation import tokens
 from experiments.studies.participation.refusal import Refusal
-from experiments.studies.participation.steps import Step, end_step, next_step
+from experiments.studies.participation.steps import Step, end_step, next_step, step_from
+from experiments.studies.performance import Sheet
 from experiments.studies.planning import arrange
 
 Status = Session.Status
@@ -30,9 +32,10 @@ class Arrival(Report):
     declines: bool = False
 
 
+@transaction.atomic
 def enter(arrival: Arrival, *, simulated: bool = False) -> Step:
     """Safe to repeat, and to race: one person gets one session."""
-    study = Study.objects.filter(slug=arrival.study, simulated=simulated, pool_size__gt=0).first()
+    study = pool.lock_study(slug=arrival.study, simulated=simulated, pool_size__gt=0)
     if study is None:
         raise Refusal(404, "there is no such study")
     preview = arrival.preview is not None
@@ -40,35 +43,39 @@ def enter(arrival: Arrival, *, simulated: bool = False) -> Step:
         raise Refusal(403, "the preview link is wrong")
     task, device = study.task, arrival.device
     suitable = device.kind in task.devices and min(device.screen_width, device.screen_height) >= task.min_screen_px
-    expire_idle(study)
 
-    with pool.locked(study):
-        who: dict[str, Any] = {"participant": arrival.participant, "preview": preview}
-        session = study.sessions.filter(**who).first() or Session(study=study, **who)
-        if session.consented_at:
-            if session.status in UNFINISHED and not suitable:
-                return {"step": "wait", "reason": "change_device"}
-            return next_step(session)
-
-        session.device = device.model_dump()
-        if not suitable:
-            return _turn_away(session, Status.WRONG_DEVICE)
-        if arrival.declines:
-            return _turn_away(session, Status.DECLINED)
-        if preview:
-            condition: str | None = random.choice(list(task.by_condition))
-        else:
-            condition = pool.open_condition(study)
-            if condition is None:
-                return _turn_away(session, Status.FULL)
-            if study.paused:
-                return {"step": "wait", "reason": "paused"}
-            if study.max_active_sessions and pool.active_sessions(study).count() >= study.max_active_sessions:
-                return {"step": "wait", "reason": "busy"}
-        if arrival.consent != task.consent_version:
-            return {"step": "consent", "version": task.consent_version}
-        _admit(session, condition or "")
+    who: dict[str, Any] = {"participant": arrival.participant, "preview": preview}
+    session = study.sessions.filter(**who).first() or Session(study=study, **who)
+    if session.consented_at:
+        if session.status in UNFINISHED and not suitable:
+            return {"step": "wait", "reason": "change_device"}
         return next_step(session)
+
+    session.device = device.model_dump()
+    if not suitable:
+        return _turn_away(session, Status.WRONG_DEVICE)
+    if arrival.declines:
+        return _turn_away(session, Status.DECLINED)
+    condition, obstacle = (random.choice(list(task.by_condition)), None) if preview else _find_place(study)
+    if obstacle and expire_idle(study):
+        condition, obstacle = _find_place(study)
+    if obstacle:
+        return _turn_away(session, Status.FULL) if obstacle == "full" else {"step": "wait", "reason": obstacle}
+    if arrival.consent != task.consent_version:
+        return {"step": "consent", "version": task.consent_version}
+    return step_from(_admit(session, condition))
+
+
+def _find_place(study: Study) -> tuple[str, Literal["full", "paused", "busy"] | None]:
+    """The newcomer's condition, or what keeps them out."""
+    condition = pool.open_condition(study)
+    if condition is None:
+        return "", "full"
+    if study.paused:
+        return "", "paused"
+    if study.max_active_sessions and pool.active_sessions(study).count() >= study.max_active_sessions:
+        return "", "busy"
+    return condition, None
 
 
 def _turn_away(session: Session, status: Session.Status) -> Step:
@@ -80,12 +87,14 @@ def _turn_away(session: Session, status: Session.Status) -> Step:
     return end_step(session)
 
 
-def _admit(session: Session, condition: str) -> None:
+def _admit(session: Session, condition: str) -> Sheet:
     study = session.study
     session.status, session.condition, session.ended_at = Status.ACTIVE, condition, None
     session.consent_version, session.consented_at = study.task.consent_version, timezone.now()
+    session.seen_at = timezone.now()
     session.seed = f"{study.seed}-{session.participant if study.simulated else session.nonce}"
     session.save()
     rng = random.Random(session.seed)
     trials = arrange(session.task, pool.lease(session, rng), study.practice_bank, study.catalogue, rng)
     Playlist.objects.create(session=session, trials=trials)
+    return Sheet.blank(session, trials)

@@ -3,7 +3,6 @@
 import io
 import random
 import sys
-from functools import lru_cache
 
 import numpy as np
 from django.conf import settings
@@ -19,7 +18,6 @@ from experiments.studies.trials import Picture
 NOISE_CONTRAST = 0.25
 
 
-@lru_cache(maxsize=4096)
 def recipes_of(bearer: Bearer) -> tuple[str, ...]:
     """By picture number. They are interned strings, so that thousands of sessions cost little memory."""
     session = session_of(bearer)

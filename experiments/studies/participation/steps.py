@@ -26,13 +26,20 @@ def next_step(session: Session) -> Step:
     """Completes the session if the server holds every trial. Only then does a step carry the code."""
     with pool.locked(session.study):
         session.reload()
-        step = _work(Sheet(session)) if session.status in UNFINISHED else None
-        return (step or end_step(session)) | {"token": tokens.issue(session)}
+        sheet = Sheet(session)
+        if session.status in UNFINISHED:
+            _note_presence(sheet)
+        return step_from(sheet)
+
+
+def step_from(sheet: Sheet) -> Step:
+    """The caller holds the study's lock."""
+    step = _work(sheet) if sheet.session.status in UNFINISHED else None
+    return (step or end_step(sheet.session)) | {"token": tokens.issue(sheet.session)}
 
 
 def _work(sheet: Sheet) -> Step | None:
     session, task = sheet.session, sheet.session.task
-    _note_presence(sheet)
     if task.questions and session.questionnaire is None:
         return {"step": "questions", "questions": [question.model_dump() for question in task.questions]}
     for attempt in range(task.practice_attempts):
@@ -61,8 +68,8 @@ def _note_presence(sheet: Sheet) -> None:
 
 def _trials_step(sheet: Sheet, stage: list[int]) -> Step:
     session, task = sheet.session, sheet.session.task
-    storyboard = Storyboard(session, sheet.trials)
-    to_do = sheet.unanswered(stage)
+    storyboard = Storyboard(session, sheet.trials[: stage[-1] + 1])
+    to_do, usual_words = sheet.unanswered(stage), session.study.task.words
     answered_at = session.responses.values_list("received_at", flat=True).last() if sheet.outcomes else None
     return {
         "trials": [storyboard.for_browser(index) for index in to_do],
@@ -72,7 +79,7 @@ def _trials_step(sheet: Sheet, stage: list[int]) -> Step:
         "instruct": answered_at is None or timezone.now() - answered_at > REMIND_AFTER,
         "pictures": tokens.issue(session, "pictures"),
         "settings": {key: getattr(task, key) for key in PRESENTATION_KEYS},
-        "wording": {key: text for key, text in task.words.items() if text != session.study.task.words[key]},
+        "wording": {key: text for key, text in task.words.items() if text != usual_words[key]},
     }
 
 

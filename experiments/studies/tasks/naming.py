@@ -9,7 +9,7 @@ from pydantic import Field
 
 from experiments.studies.balance import interleaved
 from experiments.studies.catalogue import Catalogue
-from experiments.studies.design import Duration, Limit, Share
+from experiments.studies.design import Duration, Share
 from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Option, Picture, Screen, Trial
 
@@ -31,7 +31,7 @@ class Naming(Task):
     max_choices: int = Field(16, ge=2, le=len(KEYS))
     """With more classes than this, each trial offers the right one and a sample of the others."""
     fixation_ms: Duration = 300
-    exposure_ms: Limit | None = 200
+    exposure_ms: Duration = 200
     mask_ms: Duration = 200
     rt_max_ms: float = Field(10_000, gt=0)
     practice_pass: Share = 0.5

@@ -112,7 +112,7 @@ def test_conditions_are_balanced_and_differ():
     )
     steps = [Person(study).consent().step for _ in range(6)]
     assert Counter((step["settings"]["exposure_ms"], step["wording"].get("prompt")) for step in steps) == {
-        (None, None): 3,
+        (0, None): 3,
         (50, "Quick!"): 3,
     }
 
