@@ -17,7 +17,7 @@ WORDING = {
     "questions_title": "A few questions first",
     "optional": "optional",
     "calibration_title": "Measure your screen",
-    "calibration": "Hold a bank card against the screen. Move the slider until the box is as wide as the card.",
+    "calibration": "Hold a bank card against the screen. Move the slider until the box is the size of the card.",
     "instructions_title": "What to do",
     "instructions": "",
     "prompt": "",

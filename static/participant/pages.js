@@ -85,7 +85,7 @@ export async function askQuestions(questions) {
 export async function calibrate() {
   const card = element("div", { className: "card" });
   const slider = element("input", { type: "range", min: 150, max: 900, value: 324, ariaLabel: say("calibration_title") });
-  (slider.oninput = () => (card.style.width = `${slider.value}px`))();
+  (slider.oninput = () => card.style.setProperty("--long-side", `${slider.value}px`))();
   const { row, chosen } = buttons(["continue"]);
   showPage("calibration", say("calibration_title"), paragraph(say("calibration")), slider, row, card);
   await chosen;

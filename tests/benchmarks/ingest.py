@@ -21,6 +21,7 @@ from pathlib import Path
 import uvloop
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
+from experiments.studies.glyphs import draw_alphabet
 from tests.support.installation import Installation, descendants
 from tests.support.remote import DEVICE
 
@@ -35,8 +36,7 @@ EVIDENCE = {
 }  # fmt: skip
 MAKE_STUDY = """
 from tests.support.studies import imaginary_stimuli, make_study
-design = dict(task="2afc", trials_per_participant={trials}, judgments_per_stimulus={judgments})
-print(make_study(base=design, stimuli=imaginary_stimuli(500, 100)).slug)
+print(make_study({images!r}, stimuli=imaginary_stimuli(500, 100), base={design!r}).slug)
 """
 
 
@@ -136,8 +136,22 @@ async def flood(lab, slug, kill=False):
     return result
 
 
-def make_study(lab, trials, judgments):
-    done = lab.run("shell", "--no-imports", "-c", MAKE_STUDY.format(trials=trials, judgments=judgments))
+async def pictures_per_s(port, slug):
+    """100 people fetch 100 pictures each, most of which have not been drawn before."""
+
+    async def fetch(person):
+        for number in range(100):
+            await person.request("GET", f"/api/participant/pictures/{person.step['pictures']}/{number}")
+
+    people = [await arrive(port, slug) for _ in range(100)]
+    began = time.perf_counter()
+    await asyncio.gather(*map(fetch, people))
+    return round(100 * 100 / (time.perf_counter() - began))
+
+
+def make_study(lab, trials, judgments, images=None, **design):
+    design |= {"task": "2afc", "trials_per_participant": trials, "judgments_per_stimulus": judgments}
+    done = lab.run("shell", "--no-imports", "-c", MAKE_STUDY.format(images=images, design=design))
     assert done.returncode == 0, done.stderr
     return done.stdout.split()[-1]
 
@@ -183,6 +197,10 @@ def main():
         total_mb = megabytes([used.process.pid, *descendants(used.process.pid)])
         killed = uvloop.run(flood(fresh, slugs[fresh], kill=True))
         starts = uvloop.run(arrivals(used.port, make_study(used, trials=200, judgments=8)))
+        draw_alphabet(glyphs := used.folder / "glyphs", letters=100, drawings=20, seed=0)
+        levels = [{"kind": "blur", "levels": [1, 3, 5]}, {"kind": "noise", "levels": [0.12, 0.26]}]
+        pictured = make_study(used, trials=100, judgments=10, images=str(glyphs), perturbations=levels)
+        pictures = uvloop.run(pictures_per_s(used.port, pictured))
 
     everything = [*rounds[fresh], *rounds[used], killed]
     summary = {
@@ -196,6 +214,7 @@ def main():
         "web_and_worker_mb": total_mb,
         "start_median_ms": round(1000 * statistics.median(starts)),
         "start_max_ms": round(1000 * max(starts)),
+        "pictures_per_s": pictures,
     }
     print(json.dumps(summary))
 

@@ -23,7 +23,12 @@ from tests.support.visitor import Visitor
 
 TRIALS = 60
 GAP_MS = 300
-CATEGORIES = ["-*", "benchmark", "disabled-by-default-devtools.timeline", "disabled-by-default-devtools.timeline.frame"]
+CATEGORIES = [
+    "-*",
+    "latencyInfo",
+    "disabled-by-default-devtools.timeline",
+    "disabled-by-default-devtools.timeline.frame",
+]
 # Blocks the main thread for up to 10 ms in every 20 or so.
 BUSY = """() => setInterval(() => {
   const until = performance.now() + 10 * Math.random();
@@ -53,7 +58,8 @@ STOCK_PAGE = "".join(
 )
 STOCK_TIMELINE = """([images, gap]) => {
   window.jsPsych = initJsPsych({ default_iti: gap });
-  const trial = (stimulus) => ({ type: jsPsychImageKeyboardResponse, stimulus, render_on_canvas: false, stimulus_width: 280 });
+  const trial = (stimulus) =>
+    ({ type: jsPsychImageKeyboardResponse, stimulus, render_on_canvas: false, stimulus_width: 280 });
   jsPsych.run([{ type: jsPsychPreload, images }, ...images.map(trial)]);
 }"""
 
@@ -70,23 +76,37 @@ def true_rts(browser, page, start, busy):
         for kind in ("keyDown", "keyUp"):
             devtools.send("Input.dispatchKeyEvent", {"type": kind, "key": "1", "code": "Digit1"})
         time.sleep(GAP_MS / 1000 + rng.uniform(0.25, 0.45))
+    events = sorted(json.loads(browser.stop_tracing())["traceEvents"], key=lambda event: event["ts"])
+    keys = [event["ts"] for event in events if (event["name"], event["ph"]) == ("InputLatency::KeyDown", "b")]
+    presented = presentation_times(events)
+    return [(key - presented[frame]) / 1000 for key, frame in zip(keys, stimulus_frames(events, keys), strict=True)]
 
-    rts, awaited, onset = [], "PaintImage", None
-    for event in sorted(json.loads(browser.stop_tracing())["traceEvents"], key=lambda event: event["ts"]):
-        if event["name"] == "InputLatency::KeyDown" and event["ph"] == "b":
-            rts.append((event["ts"] - onset) / 1000)
-            awaited, onset = "Commit", None
-        elif event["name"] != awaited:
+
+def stimulus_frames(events, keys):
+    """For each key, the number of the frame that first held its trial's image."""
+    frames, painted = [], False
+    for event in events:
+        # Just after a key, the last trial's image may be painted once more.
+        if len(frames) == len(keys) or (frames and event["ts"] < keys[len(frames) - 1] + 1000 * GAP_MS / 2):
             continue
-        elif awaited == "Commit":  # the frame that clears the last trial
-            awaited = "PaintImage"
-        elif awaited == "PaintImage" and event["args"]["data"].get("nodeName", "").startswith("IMG"):
-            awaited = "DrawFrame"
-        elif awaited == "DrawFrame":
-            awaited = "Display::FrameDisplayed"
-        elif awaited == "Display::FrameDisplayed":
-            awaited, onset = None, event["ts"]
-    return rts
+        if event["name"] == "PaintImage" and not event["args"]["data"]["isCSS"]:
+            painted = True
+        elif event["name"] == "Commit" and painted and "frameSeqId" in event["args"]:
+            frames.append((event["pid"], event["args"]["frameSeqId"]))
+            painted = False
+    return frames
+
+
+def presentation_times(events):
+    """By frame. Where the page was late, a partial frame comes first, and the whole one is meant."""
+    begun, presented = {}, {}
+    for event in (event for event in events if event["name"] == "PipelineReporter"):
+        track = event["pid"], event["id2"]["local"]
+        if event["ph"] == "b":
+            begun[track] = event["args"]["frame_reporter"]
+        elif (frame := begun.pop(track, None)) and frame["state"].startswith("STATE_PRESENTED"):
+            presented[event["pid"], frame["frame_sequence"]] = event["ts"]
+    return presented
 
 
 def ours(browser, lab, busy, script=""):
@@ -130,8 +150,8 @@ def main():
                 errors = [rt - true_rt for rt, true_rt in zip(measured, truth, strict=True)]
                 assert len(errors) == TRIALS
                 prefix = "busy_" * busy + name
-                summary[f"{prefix}mean_error_ms"] = round(statistics.fmean(errors), 2)
-                summary[f"{prefix}sd_ms"] = round(statistics.stdev(errors), 2)
+                summary[f"{prefix}mean_error_ms"] = round(statistics.fmean(errors), 3)
+                summary[f"{prefix}sd_ms"] = round(statistics.stdev(errors), 3)
         browser.close()
     print(json.dumps(summary))
 
