@@ -2,37 +2,73 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from experiments.datasets.errors import InputError
+from experiments.datasets.psychometric import Curve
 from experiments.datasets.records import LabelledStimulus
+from experiments.datasets.reliability import NoiseCeiling, Reliability
+from experiments.datasets.sections import Section
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 CHECKSUMS = "SHA256SUMS"
 STIMULI = "stimuli.jsonl"
+TRIALS_CSV = "data/description-trials_data.csv"
+STIMULI_CSV = "data/description-stimuli_data.csv"
 SIMULATED_WARNING = "Made from simulated participants. This tests the software, and is no evidence about people."
+# Nothing that a folder from elsewhere lists may lie outside it.
+CHECKSUM_LINE = re.compile(r"([0-9a-f]{64})  ((?:[a-z]+/)?\w[\w.-]*)")
+
+
+class Publication(Section):
+    """The `[publication]` section: what only the researcher knows."""
+
+    authors: list[str] = []
+    license: Annotated[str, Field(pattern=r"^[\w.+-]*$")] = ""
+    citation: str = ""
+    description: str = ""
+
+
+class Statistics(BaseModel):
+    """Of the trials that count, in all splits. They describe the data, and training uses none of them."""
+
+    misses: int
+    accuracy: float | None
+    median_rt_ms: float | None
+    reliability: Reliability | None
+    noise_ceiling: NoiseCeiling | None
+    curves: list[Curve]
 
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    name: str
+    name: Annotated[str, Field(max_length=100)]
+    version: int
     task: str
+    image_columns: list[str]
     simulated: bool
     seed: int
     images: dict[str, int]
     """By split."""
+    has_pictures: bool
     classes: int
     participants: int
+    """0 if the data does not say who answered."""
     trials: int
     exclusions: dict[str, int]
     images_with_rt: int
     rt_label: str
     rt_ceiling_ms: float | None
+    statistics: Statistics
+    publication: Publication
     notes: list[str]
 
 
@@ -48,12 +84,12 @@ class PsychDataset:
     @cached_property
     def manifest(self) -> Manifest:
         try:
-            manifest = Manifest.model_validate_json((self.folder / MANIFEST).read_bytes())
-        except (OSError, ValidationError):
+            stored = json.loads((self.folder / MANIFEST).read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{self.folder}: made by a newer Fechner (format {stored['format_version']}); upgrade")
+            return Manifest.model_validate(stored)
+        except (OSError, ValueError, LookupError, TypeError, ValidationError):
             raise InputError(f"{self.folder}: this is not a Psych dataset; it has no valid {MANIFEST}") from None
-        if manifest.format_version > FORMAT_VERSION:
-            raise InputError(f"{self.folder}: made by a newer Fechner (format {manifest.format_version}); upgrade")
-        return manifest
 
     @cached_property
     def hash(self) -> str:
@@ -68,13 +104,31 @@ class PsychDataset:
     def image_path(self, stimulus: LabelledStimulus) -> Path:
         return self.folder / "images" / stimulus.file
 
-    def verify(self) -> None:
-        """Refuse a folder that has changed since it was frozen."""
-        name = self.manifest.name
+    def trials(self, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+        """Every trial, split by split, without holding them all in memory."""
+        from pyarrow import parquet  # 40 MB that a web server seldom needs
+
+        for path in sorted(self.folder.glob("parquet/trials-*.parquet")):
+            with parquet.ParquetFile(path) as file:
+                for batch in file.iter_batches(10_000, columns=columns):
+                    yield from batch.to_pylist()
+
+    def has_participant(self, pseudonym: str) -> bool:
+        return any(trial["participant"] == pseudonym for trial in self.trials(["participant"]))
+
+    def verify(self) -> list[str]:
+        """Refuse a folder that has changed since it was frozen. Returns its files."""
+        name, files = self.manifest.name, [CHECKSUMS]
         try:
             for line in (self.folder / CHECKSUMS).read_text(encoding="utf-8").splitlines():
-                digest, file = line.split("  ", 1)
-                if sha256_of(self.folder / file) != digest:
-                    raise InputError(f"{name}: {self.folder / file} has changed since the dataset was frozen")
-        except OSError as error:
-            raise InputError(f"{name}: {error.filename}: {error.strerror}") from None
+                if not (listed := CHECKSUM_LINE.fullmatch(line)):
+                    raise InputError(f"{name}: {CHECKSUMS} has a line that names no file of a dataset: {line!r:.120}")
+                if sha256_of(self.folder / listed[2]) != listed[1]:
+                    raise InputError(f"{name}: {self.folder / listed[2]} has changed since the dataset was frozen")
+                files.append(listed[2])
+            needed = {MANIFEST, STIMULI} | {f"images/{stimulus.file}" for stimulus in self.stimuli if stimulus.file}
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"{name}: the dataset is damaged: {error}") from None
+        if unlisted := needed.difference(files):
+            raise InputError(f"{name}: {CHECKSUMS} does not list {unlisted.pop()!r}")
+        return files

@@ -2,108 +2,200 @@
 
 import json
 import shutil
+import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from experiments.datasets.card import dataset_card
+from experiments.datasets import folder as layout
+from experiments.datasets.errors import InputError
 from experiments.datasets.files import scratch_in
-from experiments.datasets.folder import CHECKSUMS, MANIFEST, STIMULI, Manifest, PsychDataset, sha256_of
+from experiments.datasets.folder import Manifest, PsychDataset, Publication, sha256_of
+from experiments.datasets.images import MAX_TOTAL_BYTES
 from experiments.datasets.labels import RtLabel, Tally
 from experiments.datasets.progress import Progress, unwatched
-from experiments.datasets.records import SPLITS, Stimulus, TrialTable
+from experiments.datasets.publishing import metadata
+from experiments.datasets.publishing.card import dataset_card
+from experiments.datasets.publishing.codebook import STIMULUS_COLUMNS, trial_columns
+from experiments.datasets.records import SPLITS, Column, LabelledStimulus, Stimulus, TrialTable
+from experiments.datasets.sheets import reading
 from experiments.datasets.tables import write_table
 
 LABEL_COLUMNS = ("image", "split", "judgments", "accuracy", "rt_ms")
 
 
+@dataclass(frozen=True)
+class Edition:
+    name: str
+    seed: int = 0
+    version: int = 1
+    rt_label: RtLabel = "model"
+    publication: Publication = Publication()  # noqa: RUF009 (it is frozen)
+
+
 def freeze(
-    name: str,
+    edition: Edition,
     stimuli: Sequence[Stimulus],
     table: TrialTable,
-    *,
-    seed: int,
     store: Path,
     datasets: Path,
-    rt_label: RtLabel = "model",
     progress: Progress = unwatched,
 ) -> PsychDataset:
     """Write the dataset into `datasets`, in a folder named by its hash. `store` holds the images."""
+    from experiments.datasets.publishing.arrow_tables import with_pictures, write_tables  # 40 MB; see `Tally.labels`
+
     with scratch_in(datasets) as folder:
-        (folder / "images").mkdir(parents=True)
-        files = sorted({stimulus.file for stimulus in stimuli})
+        for part in ("images", "data", "parquet"):
+            (folder / part).mkdir(parents=True)
+        files = sorted({stimulus.file for stimulus in stimuli} - {""})
         for done, file in enumerate(files, 1):
             shutil.copyfile(store / file, folder / "images" / file)
-            progress(f"Freezing {name}", done, len(files))
+            progress(f"Freezing {edition.name}", done, len(files))
 
-        tally = _write_trials(folder / "trials.csv", stimuli, table)
-        labelled = tally.labels(rt_label)
-        mark = {"simulated": table.simulated}
-        with (folder / STIMULI).open("w", encoding="utf-8") as lines:
-            lines.writelines(json.dumps(asdict(stimulus) | mark, ensure_ascii=False) + "\n" for stimulus in labelled)
-        rows = ([getattr(stimulus, column) for column in LABEL_COLUMNS] for stimulus in labelled)
-        write_table(folder / "labels.csv", LABEL_COLUMNS, rows, simulated=table.simulated)
+        tally = Tally(stimuli, table)
+        columns: dict[str, Sequence[Column]] = {"stimuli": STIMULUS_COLUMNS}
+        parquet = {}
+        if table.task:
+            columns["trials"] = trial_columns(table)
+            parquet["trials"] = write_tables(
+                folder, layout.TRIALS_CSV, "trials", columns["trials"], _trial_rows(stimuli, table, tally)
+            )
+        labels = tally.labels(edition.rt_label)
+        pictures = with_pictures(folder / "images") if files else None
+        rows = _write_labels(folder, labels.stimuli, table.simulated)
+        parquet["stimuli"] = write_tables(folder, layout.STIMULI_CSV, "stimuli", STIMULUS_COLUMNS, rows, pictures)
 
         in_split = Counter(stimulus.split for stimulus in stimuli)
         manifest = Manifest(
-            name=f"Psych-{name}" if table.task else name,
+            name=f"Psych-{edition.name}" if table.task else edition.name,
+            version=edition.version,
             task=table.task,
+            image_columns=list(table.image_columns),
             simulated=table.simulated,
-            seed=seed,
+            seed=edition.seed,
             images={split: in_split[split] for split in SPLITS},
+            has_pictures=bool(files),
             classes=len({stimulus.label for stimulus in stimuli} - {""}),
-            participants=len(tally.participants),
+            participants=len(tally.participants.keys() - {""}),
             trials=tally.trials,
             exclusions=dict(sorted(tally.exclusions.items())),
-            images_with_rt=sum(stimulus.rt_ms is not None for stimulus in labelled),
-            rt_label=rt_label,
-            rt_ceiling_ms=tally.rt_ceiling_ms(),
-            notes=[*table.notes, *_leak_notes(stimuli)],
+            images_with_rt=sum(stimulus.rt_ms is not None for stimulus in labels.stimuli),
+            rt_label=edition.rt_label,
+            rt_ceiling_ms=labels.rt_ceiling_ms,
+            statistics=labels.statistics,
+            publication=edition.publication,
+            notes=[*table.notes, *_duplicate_notes(stimuli)],
         )
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (folder / "README.md").write_text(dataset_card(manifest), encoding="utf-8")
-
+        _describe(folder, manifest, columns, parquet)
         paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         sums = "".join(f"{sha256_of(folder / path)}  {path}\n" for path in paths)
-        (folder / CHECKSUMS).write_text(sums, encoding="utf-8")
-        frozen = datasets / PsychDataset(folder).hash
-        if not frozen.exists():
-            folder.rename(frozen)
+        (folder / layout.CHECKSUMS).write_text(sums, encoding="utf-8")
+        return _shelve(folder, datasets)
+
+
+def adopt(source: Path, datasets: Path) -> PsychDataset:
+    """Copy in a dataset that was frozen elsewhere, from its folder or a zip of that. It keeps its hash."""
+    with scratch_in(datasets) as folder:
+        if source.is_dir():
+            for file in PsychDataset(source).verify():
+                (folder / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source / file, folder / file)
+        else:
+            _unzip(source, folder)
+            PsychDataset(folder).verify()
+        return _shelve(folder, datasets)
+
+
+def _unzip(source: Path, folder: Path) -> None:
+    """Only the files that the dataset lists."""
+    with reading(source), zipfile.ZipFile(source) as archive:
+        found = [name for name in archive.namelist() if name.rpartition("/")[2] == layout.CHECKSUMS]
+        if len(found) != 1:
+            raise InputError(f"{source}: should hold one Psych dataset, with its {layout.CHECKSUMS}")
+        if sum(member.file_size for member in archive.infolist()) > MAX_TOTAL_BYTES:
+            raise InputError(f"{source}: unpacks to over the limit of {MAX_TOTAL_BYTES // 10**9} GB")
+        with archive.open(found[0]) as lines:
+            listed = [match[2] for line in lines if (match := layout.CHECKSUM_LINE.fullmatch(line.decode().strip()))]
+        for file in [layout.CHECKSUMS, *listed]:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            with (
+                archive.open(found[0].removesuffix(layout.CHECKSUMS) + file) as packed,
+                (folder / file).open("wb") as out,
+            ):
+                shutil.copyfileobj(packed, out)
+
+
+def _shelve(folder: Path, datasets: Path) -> PsychDataset:
+    frozen = datasets / PsychDataset(folder).hash
+    if not frozen.exists():
+        folder.rename(frozen)
     return PsychDataset(frozen)
 
 
-def _write_trials(path: Path, stimuli: Sequence[Stimulus], table: TrialTable) -> Tally:
-    tally = Tally(stimuli)
+def _trial_rows(stimuli: Sequence[Stimulus], table: TrialTable, tally: Tally) -> Iterator[tuple[Any, ...]]:
+    names: dict[int | None, str] = {None: ""} | {at: stimulus.image for at, stimulus in enumerate(stimuli)}
+    has_target = table.task == "matching"
+    for trial in table.trials:
+        tally.add(trial)
+        # A catch trial may show no stimulus at all.
+        splits = {stimuli[at].split for at in trial.images if at is not None} or {"train"}
+        yield (
+            trial.participant,
+            trial.number,
+            *[names[at] for at in trial.images],
+            names[trial.judged[0]] if has_target else "",
+            trial.split or ("mixed" if len(splits) > 1 else splits.pop()),
+            trial.condition,
+            trial.perturbation,
+            trial.level,
+            trial.expected,
+            trial.response,
+            None if trial.correct is None else round(float(trial.correct), 4),
+            trial.rt_ms,
+            trial.excluded,
+            *trial.details,
+            table.simulated,
+        )
 
-    def rows() -> Iterator[list[Any]]:
-        for trial in table.trials:
-            tally.add(trial)
-            splits = {stimuli[at].split for at in trial.images if at is not None}
-            yield [
-                trial.participant,
-                trial.number,
-                *["" if at is None else stimuli[at].image for at in trial.images],
-                "mixed" if len(splits) > 1 else "".join(splits),
-                trial.expected,
-                trial.response,
-                None if trial.correct is None else f"{trial.correct:.4g}",
-                trial.rt_ms,
-                trial.excluded,
-                *trial.details,
-            ]
 
-    outcome = ["split", "expected", "response", "correct", "rt_ms", "excluded"]
-    columns = ["participant", "trial", *table.image_columns, *outcome, *table.detail_columns]
-    write_table(path, columns, rows(), simulated=table.simulated)
-    return tally
+def _write_labels(folder: Path, labelled: list[LabelledStimulus], simulated: bool) -> Iterator[list[Any]]:
+    """Returns the rows of the stimulus table, whose columns are the record's fields in order."""
+    names = [field.name for field in fields(LabelledStimulus)]
+    values = attrgetter(*names)
+    with (folder / layout.STIMULI).open("w", encoding="utf-8") as lines:
+        lines.writelines(
+            json.dumps(dict(zip(names, values(s), strict=True)), ensure_ascii=False) + "\n" for s in labelled
+        )
+    write_table(folder / "labels.csv", LABEL_COLUMNS, map(attrgetter(*LABEL_COLUMNS), labelled), simulated=simulated)
+    return ([json.dumps(v, ensure_ascii=False) if type(v) is dict else v for v in values(s)] for s in labelled)
 
 
-def _leak_notes(stimuli: Sequence[Stimulus]) -> list[str]:
-    """Our own splits keep identical files together, but a user's may not."""
-    splits = defaultdict(set)
+def _describe(folder: Path, manifest: Manifest, columns: metadata.Columns, parquet: dict[str, dict[str, str]]) -> None:
+    entries = ((table, *column) for table, of_table in columns.items() for column in of_table)
+    write_table(
+        folder / "codebook.csv", ["table", "column", "type", "description"], entries, simulated=manifest.simulated
+    )
+    (folder / "README.md").write_text(dataset_card(manifest, parquet), encoding="utf-8")
+    for name, content in {
+        layout.MANIFEST: manifest.model_dump(),
+        "dataset_description.json": metadata.psych_ds(manifest, columns),
+        "croissant.json": metadata.croissant(manifest, columns),
+    }.items():
+        (folder / name).write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _duplicate_notes(stimuli: Sequence[Stimulus]) -> Iterator[str]:
+    copies = defaultdict(list)
     for stimulus in stimuli:
-        splits[stimulus.file].add(stimulus.split)
-    leaks = sum(len(found) > 1 for found in splits.values())
-    return [f"The splits that came with the images put {leaks:,} identical files in two splits."] if leaks else []
+        if stimulus.file:
+            copies[stimulus.file].append(stimulus)
+    if duplicated := [same for same in copies.values() if len(same) > 1]:
+        first, second, *_ = duplicated[0]
+        yield f"{len(duplicated):,} files are there under several names, such as {first.image!r} and {second.image!r}."
+        # Our own splits keep identical files together, but a user's may not.
+        for what, key in (("split", attrgetter("split")), ("class", attrgetter("label"))):
+            if differing := sum(len(set(map(key, same))) > 1 for same in duplicated):
+                yield f"{differing:,} of them are in more than one {what}."

@@ -4,6 +4,8 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
 
 from experiments.datasets.errors import first_few
 
@@ -37,31 +39,47 @@ def labels_and_splits(paths: Sequence[str]) -> list[tuple[str, str]]:
 
 
 class ImageNames:
-    """Finds an image by its path, with or without the folders that all images share."""
+    """Finds an image by any unambiguous end of its path, also behind other folders or a web address."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths = set(paths)
-        shared = _shared_depth([path.split("/")[:-1] for path in self._paths])
-        self._by_spelling: dict[str, set[str]] = defaultdict(set)
-        self._by_file_name: dict[str, str] = {}
-        for path in sorted(self._paths):
-            parts = path.split("/")
-            self._by_file_name[parts[-1].casefold()] = path
-            for depth in range(shared + 1):
-                spelling = "/".join(parts[depth:])
-                self._by_spelling[spelling].add(path)
-                self._by_spelling["\0" + spelling.casefold()].add(path)
+        self._shared = _shared_depth([path.split("/")[:-1] for path in self._paths])
+        self._found: dict[str, str] = {}
+
+    @cached_property
+    def _by_ending(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for path in self._paths:
+            for ending in _endings(path.casefold()):
+                index[ending].append(path)
+                index[ending.rpartition(".")[0]].append(path)
+        return index
 
     def find(self, name: str) -> str:
         """The image's full path. Raises LookupError, with a reason that a user can act on."""
         if name in self._paths:
             return name
-        spelling = unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
-        found = self._by_spelling.get(spelling) or self._by_spelling.get("\0" + spelling.casefold(), set())
-        if len(found) == 1:
-            return next(iter(found))
-        if found:
-            raise LookupError(f"image {name!r} could be any of {first_few(sorted(found))}")
-        similar = self._by_file_name.get(spelling.rpartition("/")[2].casefold())
-        hint = f"did you mean {similar!r}?" if similar else f"paths look like {min(self._paths)!r}"
+        if name not in self._found:
+            self._found[name] = self._search(name)
+        return self._found[name]
+
+    def _search(self, name: str) -> str:
+        spelling = unquote(urlsplit(name).path) if "://" in name else name
+        spelling = unicodedata.normalize("NFC", spelling).replace("\\", "/").removeprefix("./")
+        for dropped, ending in enumerate(_endings(spelling)):
+            found = self._by_ending.get(ending.casefold(), [])
+            if dropped:  # `dog/1.png` must not pass for `cat/1.png`
+                found = [path for path in found if path.count("/") - ending.count("/") <= self._shared]
+            found = [path for path in found if f"/{path}".endswith(f"/{ending}")] or found
+            if len(found) == 1:
+                return found[0]
+            if found:
+                raise LookupError(f"image {name!r} could be any of {first_few(sorted(found))}")
+        similar = self._by_ending.get(spelling.rpartition("/")[2].casefold())
+        hint = f"did you mean {min(similar)!r}?" if similar else f"paths look like {min(self._paths)!r}"
         raise LookupError(f"there is no image {name!r}; {hint}")
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[depth:]) for depth in range(len(parts))]

@@ -3,11 +3,13 @@
 import hashlib
 import io
 import os
+import shutil
+import tempfile
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -18,9 +20,13 @@ from PIL import ExifTags, Image, ImageOps
 from experiments.datasets.errors import InputError, first_few
 from experiments.datasets.files import atomically
 from experiments.datasets.progress import Progress
+from experiments.datasets.sheets import reading
 
 ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
+# Results, or FECHNER_HOME, may lie among the stimuli. Their copies of the images are no new class.
+OUR_OWN_FOLDERS = ({"SHA256SUMS", "stimuli.jsonl"}, {"secret-key"})
+UTF8_FLAG = 0x800
 MAX_IMAGES = 2_000_000
 MAX_IMAGE_BYTES = 200 * 10**6
 MAX_IMAGE_PIXELS = 80 * 10**6
@@ -43,18 +49,48 @@ def open_images(source: Path) -> Iterator[dict[str, SourceImage]]:
         archive = zipfile.ZipFile(source)
     except (zipfile.BadZipFile, OSError):
         raise InputError(f"{source}: this is neither a folder nor a readable zip file") from None
-    with archive:
-        members = (
-            SourceImage(member.filename.replace("\\", "/"), member.file_size, partial(archive.read, member))
-            for member in archive.infolist()
-            if not member.is_dir()
+    with archive, ExitStack() as inner_archives:
+        yield _checked(source, _archive_files(source, archive, "", inner_archives))
+
+
+def _archive_files(source: Path, archive: zipfile.ZipFile, folder: str, opened: ExitStack) -> Iterator[SourceImage]:
+    """A zip inside the zip counts as a folder of its name. Deeper ones are refused."""
+    if sum(member.file_size for member in archive.infolist()) > MAX_TOTAL_BYTES // (20 if folder else 1):
+        raise InputError(
+            f"{source}: unpacks to over the limit of {MAX_TOTAL_BYTES // 10**9} GB, or a twentieth in an inner zip"
         )
-        yield _checked(source, members)
+    for member in archive.infolist():
+        path = folder + _member_name(member).replace("\\", "/")
+        if not path.lower().endswith(".zip") or _is_hidden(PurePosixPath(path)):
+            yield SourceImage(path, member.file_size, partial(archive.read, member))
+            continue
+        if folder:
+            raise InputError(f"{source}: {path!r} is a zip in a zip in a zip; unpack it first")
+        unpacked = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        with reading(f"{source}: {path}"), archive.open(member) as packed:
+            shutil.copyfileobj(packed, unpacked)
+            inner = opened.enter_context(zipfile.ZipFile(unpacked))
+        yield from _archive_files(source, inner, f"{path[:-4]}/", opened)
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 names without the flag that says so, and they would come out garbled."""
+    with suppress(UnicodeError):
+        if not member.flag_bits & UTF8_FLAG:
+            return member.filename.encode("cp437").decode()
+    return member.filename
+
+
+def _is_hidden(path: PurePosixPath) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in path.parts)
 
 
 def _folder_files(folder: Path) -> Iterator[SourceImage]:
     for parent, children, names in os.walk(folder, followlinks=True):
         here = Path(parent)
+        if here != folder and any(marks.issubset(names) for marks in OUR_OWN_FOLDERS):
+            children.clear()
+            continue
         # A link to a folder above would be followed for ever.
         children[:] = [name for name in children if not here.resolve().is_relative_to((here / name).resolve())]
         for file in (here / name for name in names):
@@ -69,7 +105,7 @@ def _checked(source: Path, files: Iterator[SourceImage]) -> dict[str, SourceImag
         path = PurePosixPath(unicodedata.normalize("NFC", file.path))
         if path.is_absolute() or ".." in path.parts:
             raise InputError(f"{source}: {file.path!r} points outside the archive")
-        if path.suffix.lower() not in ENDINGS or any(p.startswith((".", "__MACOSX")) for p in path.parts):
+        if path.suffix.lower() not in ENDINGS or _is_hidden(path) or file.path.endswith("/"):
             continue
         if str(path) in images:
             raise InputError(f"{source}: there are two images named {str(path)!r}")

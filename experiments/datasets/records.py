@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 SPLITS = ("train", "val", "test")
+TRIPLET_TASKS = ("triplet", "anchored-triplet")
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,7 +13,7 @@ class Stimulus:
     image: str
     """Its name in the input."""
     file: str
-    """Its name in the image store: the SHA-256 of its content, and an ending."""
+    """Its name in the image store: the SHA-256 of its content, and an ending. Empty if only the name is known."""
     label: str = ""
     text: str = ""
     group: str = ""
@@ -24,40 +25,62 @@ class LabelledStimulus(Stimulus):
     judgments: int = 0
     accuracy: float | None = None
     rt_ms: float | None = None
+    rt_se_ms: float | None = None
     rt_count: int = 0
+    choices: dict[str, int] = field(default_factory=dict)
+    consensus: str | None = None
+    agreement: float | None = None
     simulated: bool = False
 
 
 class Trial(NamedTuple):
     participant: str
+    """Empty if it was not recorded."""
     number: int
     images: Sequence[int | None]
     """Positions in the list of stimuli, one for each image column. None where no stimulus was shown."""
     judged: Sequence[int]
     """The stimuli whose labels this trial counts for."""
     expected: str
-    response: str
-    """Empty for a miss."""
+    response: str | None
+    """Empty for a miss; None if it was not recorded. A picture is named by its place among the options, from 1."""
     correct: float | None
     """From 0 to 1; None where there is no right answer."""
     rt_ms: float | None
     excluded: str = ""
     """Why no label counts this trial."""
-    context: str = ""
-    """All that bears on the RT besides the images and the person, such as the level of blur."""
+    condition: str = ""
+    perturbation: str = ""
+    level: float | None = None
+    kind: str = ""
+    """Kinds of trial take different times for reasons other than their images, as "same" and "different" do."""
+    chance: float = 0
+    split: str = ""
+    """Only where the data splits trials, and not images."""
     details: Sequence[Any] = ()
+
+
+class Column(NamedTuple):
+    name: str
+    type: Literal["text", "integer", "number", "boolean"]
+    description: str
 
 
 @dataclass(frozen=True)
 class TrialTable:
     task: str = ""
     image_columns: Sequence[str] = ()
-    detail_columns: Sequence[str] = ()
+    detail_columns: Sequence[Column] = ()
     trials: Iterable[Trial] = ()
     """Read once, so it may be a generator over more trials than fit in memory."""
     simulated: bool = False
     notes: list[str] = field(default_factory=list)
-    """What a reader should know about how the table came to be."""
+    """Sentences on how the trials were collected or read."""
+
+
+def first_option(image_columns: Sequence[str]) -> int:
+    """Where the pictures that can be chosen begin, in tasks that are answered by choosing one."""
+    return sum(column.startswith("reference") for column in image_columns)
 
 
 def rt_exclusion(rt_ms: float | None, rt_min_ms: float, rt_max_ms: float) -> str:

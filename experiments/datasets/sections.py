@@ -66,7 +66,7 @@ def describe(error: ValidationError) -> str:
     elif problem["type"] == "missing":
         reason = "this key is required"
     elif problem["type"] in ("model_type", "dict_type"):
-        reason = "should be a section, under a [heading] in single brackets"
+        reason = "should be one set of keys and values"
     elif problem["type"] == "list_type" and isinstance(problem["input"], dict):
         reason = f"should be written with double brackets, [[{key}]]"
     else:

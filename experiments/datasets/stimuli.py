@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from experiments.datasets.errors import InputError
 from experiments.datasets.image_names import SPLIT_WORDS, ImageNames, labels_and_splits
 from experiments.datasets.images import open_images, store_images
+from experiments.datasets.importing.iam import iam_rows, is_iam
 from experiments.datasets.progress import Progress, unwatched
 from experiments.datasets.records import Stimulus
 from experiments.datasets.sections import ExistingPath, Section
@@ -17,9 +18,7 @@ from experiments.datasets.splits import assign_splits
 from experiments.datasets.tables import read_table
 
 
-class StimuliSection(Section):
-    images: ExistingPath
-    table: ExistingPath | None = None
+class Shares(Section):
     val_share: float = Field(0.1, gt=0, lt=1)
     test_share: float = Field(0.2, gt=0, lt=1)
 
@@ -31,6 +30,11 @@ class StimuliSection(Section):
 
     def split(self, stimuli: Sequence[Stimulus], seed: int, classmates: int = 1) -> list[Stimulus]:
         return assign_splits(stimuli, seed, self.val_share, self.test_share, classmates)
+
+
+class StimuliSection(Shares):
+    images: ExistingPath
+    table: ExistingPath | None = None
 
 
 @dataclass(frozen=True)
@@ -48,17 +52,25 @@ class StimulusSet:
 def read_stimuli(section: StimuliSection, store: Path, progress: Progress = unwatched) -> StimulusSet:
     """Put the images in the store and describe them. Only splits that the user gave are filled in."""
     with open_images(section.images) as images:
-        paths = list(images)
-        names = ImageNames(paths)
-        described = {
-            path: Stimulus(image=path, file="", label=label, split=split)
-            for path, (label, split) in zip(paths, labels_and_splits(paths), strict=True)
-        }
-        if section.table:
-            described = _apply_table(section.table, described, names)
+        names = ImageNames(images)
+        described = _describe(section, list(images), names)
         files = store_images(section.images, [images[path] for path in described], store, progress)
     stimuli = [replace(stimulus, file=file) for stimulus, file in zip(described.values(), files, strict=True)]
     return StimulusSet(stimuli, names, {path: position for position, path in enumerate(described)})
+
+
+def list_stimuli(section: StimuliSection) -> dict[str, Stimulus]:
+    """The same descriptions by path, without opening any image."""
+    with open_images(section.images) as images:
+        return _describe(section, list(images), ImageNames(images))
+
+
+def _describe(section: StimuliSection, paths: list[str], names: ImageNames) -> dict[str, Stimulus]:
+    described = {
+        path: Stimulus(image=path, file="", label=label, split=split)
+        for path, (label, split) in zip(paths, labels_and_splits(paths), strict=True)
+    }
+    return _apply_table(section.table, described, names) if section.table else described
 
 
 def parse_split(cell: str) -> str:
@@ -70,7 +82,8 @@ def parse_split(cell: str) -> str:
 def _apply_table(table: Path, described: dict[str, Stimulus], names: ImageNames) -> dict[str, Stimulus]:
     listed: dict[str, Stimulus] = {}
     label_spellings: dict[str, str] = {}
-    for line, row in read_table(table, ["image"], ["label", "text", "group", "split"]):
+    rows = iam_rows(table) if is_iam(table) else read_table(table, ["image"], ["label", "text", "group", "split"])
+    for line, row in rows:
         try:
             path = names.find(row["image"])
             row["split"] = parse_split(row.get("split", "")) or described[path].split

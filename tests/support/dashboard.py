@@ -28,7 +28,7 @@ def launch(page, transfer_to=None, **fields):
 
 
 def has_status(page, status):
-    expect(page.locator("#status")).to_have_text(status, timeout=120_000)
+    expect(page.locator("#status")).to_have_text(status, timeout=90_000)
 
 
 def points(page):

@@ -2,7 +2,7 @@
 
 import random
 
-from experiments.datasets.freeze import freeze
+from experiments.datasets.freeze import Edition, freeze
 from experiments.datasets.records import Trial, TrialTable
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
 
@@ -15,6 +15,4 @@ def glyph_dataset(glyphs, folder, *, timed=True, simulated=False):
     rng = random.Random(0)
     trials = [Trial("p1", at, [at], [at], "a", "a", 1, rng.uniform(300, 3000)) for at in range(len(stimuli) * timed)]
     table = TrialTable("naming", ["image"], trials=trials, simulated=simulated)
-    return freeze(
-        "glyphs", stimuli, table, seed=0, store=folder / "images", datasets=folder / "datasets", rt_label="mean"
-    )
+    return freeze(Edition("glyphs", rt_label="mean"), stimuli, table, folder / "images", folder / "datasets")

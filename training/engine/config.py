@@ -51,7 +51,7 @@ class TrainSection(Section):
     psi_lambda: float = Field(1.0, ge=0)
     psi_c: float = Field(2.0, ge=0)
     ease: Literal["linear", "rank"] = "linear"
-    rt_max_ms: float | None = Field(None, gt=0)
+    rt_max_ms: float | None = Field(None, ge=100)
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
     precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
 
@@ -93,6 +93,8 @@ def check_transfers(train: TrainSection, transfers: Sequence[TransferSettings]) 
 
 def check_classifiable(name: str, stimuli: Sequence[Stimulus]) -> None:
     """Refuse images on which a classifier cannot be trained and tested."""
+    if not all(stimulus.file for stimulus in stimuli):
+        raise InputError(f"{name}: its stimuli are known only by name; training needs their images, in [stimuli]")
     if unlabelled := [repr(stimulus.image) for stimulus in stimuli if not stimulus.label]:
         raise InputError(
             f"{name}: no label for {first_few(unlabelled, 3)}; "
@@ -111,6 +113,11 @@ def check_classifiable(name: str, stimuli: Sequence[Stimulus]) -> None:
 def check_datasets(train: TrainSection, source: PsychDataset, targets: Sequence[PsychDataset]) -> None:
     for dataset in (source, *targets):
         check_classifiable(dataset.manifest.name, dataset.stimuli)
+    labels_ms = [stimulus.rt_ms for stimulus in source.stimuli if stimulus.rt_ms and stimulus.split == "train"]
+    if labels_ms and train.rt_max_ms and train.rt_max_ms <= min(labels_ms):
+        raise InputError(
+            f"train.rt_max_ms: every RT label is above {train.rt_max_ms:g} ms, so no image would get a penalty"
+        )
     needing_rts = [arm for arm in train.arms if ARMS[arm].rts != "none"]
     if needing_rts and source.manifest.rt_ceiling_ms is None:
         raise InputError(

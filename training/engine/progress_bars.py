@@ -35,7 +35,7 @@ class ProgressBars(Progress):
         match event:
             case Planned():
                 self._planned = len(event.runs)
-                self.say(f"Training {self._planned} runs on {event.device}")
+                self.say(f"Training {self._planned} run{'s' * (self._planned > 1)} on {event.device}")
                 self.show("Runs", len(self._finished), self._planned)
             case Activity():
                 self.show(event.text, event.done, event.total)

@@ -1,9 +1,10 @@
 import subprocess
+import tracemalloc
 
 import pytest
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.freeze import freeze
+from experiments.datasets.freeze import Edition, freeze
 from experiments.datasets.records import Trial, TrialTable
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
 
@@ -15,7 +16,7 @@ def frozen(glyphs, tmp_path):
 
     def make(trials, **fields):
         table = TrialTable("naming", ["image"], trials=trials, **fields)
-        return freeze("glyphs", stimuli, table, seed=0, store=tmp_path / "store", datasets=tmp_path / "datasets")
+        return freeze(Edition("glyphs"), stimuli, table, tmp_path / "store", tmp_path / "datasets")
 
     return make
 
@@ -52,5 +53,24 @@ def test_a_failed_export_leaves_nothing(frozen, tmp_path):
 def test_every_table_and_card_of_a_simulation_says_so(frozen):
     dataset = frozen(trials(), simulated=True)
     assert dataset.manifest.simulated and dataset.stimuli[0].simulated
-    for name in ("README.md", "labels.csv", "trials.csv"):
-        assert "simulated" in (dataset.folder / name).read_text()
+    for name in ("README.md", "labels.csv", "dataset_description.json", "croissant.json"):
+        assert ("simulated" if name == "labels.csv" else "no evidence about people") in (
+            dataset.folder / name
+        ).read_text()
+    assert all(trial["simulated"] for trial in dataset.trials())
+
+
+def test_failure_34_memory_grows_far_slower_than_the_trials(frozen):
+    def peak_bytes(count):
+        tracemalloc.start()
+        dataset = frozen(
+            Trial(f"p{at // 200}", at, [at % 80], [at % 80], "a", "a", 1, 500 + at % 97) for at in range(count)
+        )
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        dataset.verify()
+        assert sum(1 for _ in dataset.trials(["trial"])) == dataset.manifest.trials == count
+        return peak
+
+    frozen(trials())  # loads the libraries
+    assert (peak_bytes(80_000) - peak_bytes(20_000)) / 60_000 < 200  # bytes; a row itself takes more

@@ -8,6 +8,7 @@ from PIL import Image
 from experiments.datasets.errors import InputError
 from experiments.datasets.image_names import ImageNames, labels_and_splits
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
+from tests.support.datasets import glyph_dataset
 
 
 @pytest.fixture
@@ -44,8 +45,10 @@ def test_tables_may_leave_out_shared_folders():
     assert {names.find(name) for name in ("set/cat/a.png", "cat/a.png", "Cat\\A.PNG", "./cat/a.png")} == {
         "set/cat/a.png"
     }
-    with pytest.raises(LookupError, match="did you mean"):
-        names.find("a.png")
+    assert names.find("https://example.org/x/dog/a.png?v=1") == names.find("dog/a") == "set/dog/a.png"
+    for name, message in (("a.png", "could be any of"), ("cow/a.png", "did you mean")):
+        with pytest.raises(LookupError, match=message):
+            names.find(name)
 
 
 def test_a_table_selects_and_describes(read, glyphs, tmp_path):
@@ -91,3 +94,27 @@ def test_bad_archives_are_refused(read, glyphs, tmp_path, name, message):
         zipped.writestr(name, (glyphs / "glyph-01/01.png").read_bytes()[:300])
     with pytest.raises(InputError, match=message):
         read(archive)
+
+
+def test_zips_inside_a_zip_are_folders_and_names_from_a_mac_are_kept(read, glyphs, tmp_path):
+    inner = shutil.make_archive(tmp_path / "inner", "zip", glyphs / "glyph-01")
+    with zipfile.ZipFile(outer := tmp_path / "outer.zip", "w") as zipped:
+        zipped.write(inner, "set/cats.zip")
+        zipped.write(glyphs / "glyph-02/01.png", "set/cafeXX/1.PNG")
+    # A decomposed accent, in UTF-8, without the flag for it.
+    outer.write_bytes(outer.read_bytes().replace(b"cafeXX", "cafe\u0301".encode()))
+    assert [stimulus.label for stimulus in read(outer)] == ["café"] + ["cats"] * 10
+
+
+def test_an_archive_that_expands_too_far_is_refused_unread(read, tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.datasets.images.MAX_TOTAL_BYTES", 10**6)
+    with zipfile.ZipFile(bomb := tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as zipped:
+        zipped.writestr("a.png", bytes(2 * 10**6))
+    with pytest.raises(InputError, match="over the limit"):
+        read(bomb)
+
+
+def test_results_among_the_stimuli_are_no_new_class(read, glyphs, tmp_path):
+    shutil.copytree(glyphs, folder := tmp_path / "project")
+    glyph_dataset(glyphs, tmp_path / "home").folder.rename(folder / "dataset")
+    assert read(folder) == read(glyphs)

@@ -1,0 +1,59 @@
+"""A table written in batches, at once as unaltered CSV and as a Parquet file for each split."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import compute, csv, parquet
+
+from experiments.datasets.records import Column
+
+TYPES = {"text": pa.string(), "integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_()}
+PICTURE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+HUB_SPLITS = {"val": "validation"}
+ROWS_PER_BATCH = 10_000
+PICTURES_PER_BATCH = 100
+
+Embellish = Callable[[pa.RecordBatch], pa.RecordBatch]
+
+
+def write_tables(
+    folder: Path,
+    csv_path: str,
+    name: str,
+    columns: Sequence[Column],
+    rows: Iterable[Sequence[Any]],
+    embellish: Embellish | None = None,
+) -> dict[str, str]:
+    """Returns the Parquet files by split. An empty split gets none, since `datasets` cannot read an empty file."""
+    schema = pa.schema({column.name: TYPES[column.type] for column in columns})
+    remaining, writers = iter(rows), {}
+    with ExitStack() as files:
+        text = files.enter_context(csv.CSVWriter(str(folder / csv_path), schema))
+        while some := list(islice(remaining, PICTURES_PER_BATCH if embellish else ROWS_PER_BATCH)):
+            batch = pa.record_batch([list(values) for values in zip(*some, strict=True)], schema=schema)
+            text.write(batch)
+            batch = embellish(batch) if embellish else batch
+            for split in compute.unique(batch["split"]).to_pylist():
+                if split not in writers:
+                    path = folder / "parquet" / f"{name}-{split}.parquet"
+                    writers[split] = files.enter_context(parquet.ParquetWriter(path, batch.schema))
+                writers[split].write_batch(batch.filter(compute.equal(batch["split"], split)))
+    return {HUB_SPLITS.get(split, split): f"parquet/{name}-{split}.parquet" for split in sorted(writers)}
+
+
+def with_pictures(images: Path) -> Embellish:
+    """Adds the column `image`, declared so that `datasets` decodes it."""
+
+    def embellish(batch: pa.RecordBatch) -> pa.RecordBatch:
+        pictures = [{"bytes": (images / file).read_bytes(), "path": file} for file in batch["file"].to_pylist()]
+        declared = json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})
+        return batch.add_column(0, "image", pa.array(pictures, PICTURE)).replace_schema_metadata(
+            {"huggingface": declared}
+        )
+
+    return embellish
