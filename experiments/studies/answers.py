@@ -26,28 +26,32 @@ class Device(Report):
 
 
 class Evidence(Report):
-    """The circumstances of one trial. docs/datasets.md describes each field."""
+    """The circumstances of one trial. The descriptions go into codebooks."""
 
-    input: Literal["keyboard", "mouse", "touch", "pen"] | None = None
-    timed_out: bool = False
-    anticipations: Count = 0
-    onset_source: Literal["presentation", "frame"] | None = None
-    exposure_ms: Milliseconds | None = None
-    exposure_frames: Count | None = None
-    mask_ms: Milliseconds | None = None
-    frame_ms: Measure | None = None
-    dropped_frames: Count = 0
-    hidden: bool = False
-    focused: bool = True
-    fullscreen: bool = False
-    interrupted: bool = False
-    untrusted: bool = False
-    pixel_ratio: Measure | None = None
-    drawn_px: Measure | None = None
-    px_per_mm: Measure | None = None
-    first_key_ms: Milliseconds | None = None
-    last_key_ms: Milliseconds | None = None
-    pastes: Count = 0
+    input: Literal["keyboard", "mouse", "touch", "pen"] | None = Field(
+        None, description="keyboard, mouse, touch or pen."
+    )
+    timed_out: bool = Field(False, description="The deadline passed.")
+    anticipations: Count = Field(0, description="Presses that were ignored as early, held or doubled.")
+    onset_source: Literal["presentation", "frame"] | None = Field(
+        None, description="presentation if the browser said when it showed the picture; else frame."
+    )
+    exposure_ms: Milliseconds | None = Field(None, description="As achieved. An answer ends the exposure.")
+    exposure_frames: Count | None = Field(None, description="The same, in frames.")
+    mask_ms: Milliseconds | None = Field(None, description="As achieved.")
+    frame_ms: Measure | None = Field(None, description="The screen's measured frame time.")
+    dropped_frames: Count = Field(0, description="Frames missed during exposure and mask.")
+    hidden: bool = Field(False, description="The page was hidden during the trial.")
+    focused: bool = Field(True, description="The page kept the focus.")
+    fullscreen: bool = Field(False, description="The page filled the screen.")
+    interrupted: bool = Field(False, description="The trial may have been seen before a reload.")
+    untrusted: bool = Field(False, description="A script made the answer.")
+    pixel_ratio: Measure | None = Field(None, description="Device pixels for each CSS pixel.")
+    drawn_px: Measure | None = Field(None, description="The first picture's longer side, in CSS pixels.")
+    px_per_mm: Measure | None = Field(None, description="CSS pixels for each millimetre, if calibrated.")
+    first_key_ms: Milliseconds | None = Field(None, description="From onset to the first change of typed text.")
+    last_key_ms: Milliseconds | None = Field(None, description="From onset to the last change.")
+    pastes: Count = Field(0, description="Times that text was pasted.")
 
 
 class Answer(Report):

@@ -34,9 +34,10 @@ def interleaved(items: Iterable[T], key: Callable[[T], Hashable], rng: random.Ra
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
-    placed = [
-        ((rank + rng.random()) / len(group), item)
-        for group in groups.values()
-        for rank, item in enumerate(shuffled(group, rng))
-    ]
+    return spread([shuffled(group, rng) for group in groups.values()], rng)
+
+
+def spread(groups: Iterable[Sequence[T]], rng: random.Random) -> list[T]:
+    """Merged so that each group, in its own order, runs evenly from start to end."""
+    placed = [((rank + rng.random()) / len(group), item) for group in groups for rank, item in enumerate(group)]
     return [item for _, item in sorted(placed, key=lambda pair: pair[0])]

@@ -111,7 +111,7 @@ class Design(Section):
     catch_trials: int | None = Field(None, ge=0, le=500)
     repeat_trials: int | None = Field(None, ge=0, le=500)
     rt_min_ms: float = Field(200, ge=0)
-    rt_max_ms: float = Field(28_000, gt=0)
+    rt_max_ms: float = Field(28_000, ge=100)
     rt_label: RtLabel = "model"
     quality: Quality = Quality()
 

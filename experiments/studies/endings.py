@@ -10,8 +10,8 @@ from django.utils import timezone
 from experiments.datasets.errors import InputError
 from experiments.studies import pool
 from experiments.studies.design import Exit
-from experiments.studies.models import TRIAL_IDS_PER_SESSION, Payment, Response, Session, Study
-from experiments.studies.performance import Sheet
+from experiments.studies.models import TRIAL_IDS_PER_SESSION, Erasure, Payment, Response, Session, Study, erased_id
+from experiments.studies.performance import Sheet, Stage
 
 Status = Session.Status
 UNFINISHED = (Status.ACTIVE, Status.DROPPED_OUT)
@@ -20,12 +20,16 @@ UNFINISHED = (Status.ACTIVE, Status.DROPPED_OUT)
 def end(sheet: Sheet, status: Session.Status) -> None:
     """End an unfinished session. The caller holds the study's lock."""
     session = sheet.session
-    session.status, session.ended_at = status, timezone.now()
+    session.status, session.exit, session.ended_at = status, status, timezone.now()
     if status == Status.COMPLETE:
         session.flags = session.task.quality.flags(sheet.performance())
-    if not session.preview:
-        Payment.objects.create(session=session, amount=_owed(sheet))
+    _record_pay(sheet)
     _settle(sheet)
+
+
+def _record_pay(sheet: Sheet) -> None:
+    if not sheet.session.preview:
+        Payment.objects.update_or_create(session=sheet.session, defaults={"amount": _owed(sheet)})
 
 
 def _owed(sheet: Sheet) -> Decimal:
@@ -62,16 +66,23 @@ def leave(session: Session, status: Session.Status) -> None:
 
 
 def withdraw(session: Session) -> None:
-    """Erase all that the person gave. Their ID and what they are owed stay, so that they can be paid."""
+    """Erase all that the person gave, and their ID. What they are owed stays, and a search for the ID finds it."""
     with pool.locked(session.study):
         session.reload()
+        if session.status == Status.WITHDRAWN:
+            return
         if session.status in UNFINISHED:
             end(Sheet(session), Status.WITHDRAWN)
-        session.status = Status.WITHDRAWN
+        session.status, session.participant, session.overrule_reason = (
+            Status.WITHDRAWN,
+            erased_id(session.participant),
+            "",
+        )
         session.questionnaire, session.device, session.flags, session.problems = None, {}, [], []
         # Saved first: the session's row lock keeps answers from arriving behind the erasure.
         _settle(Sheet(session))
         session.responses.delete()
+        Erasure.objects.create(session=session)
 
 
 def overrule(session: Session, include: bool | None, reason: str) -> None:
@@ -94,8 +105,13 @@ def with_last_activity(sessions: QuerySet[Session]) -> QuerySet[Session]:
 
 def drop_out(session: Session) -> None:
     """The caller holds the study's lock. The person may still come back and finish."""
+    sheet = Sheet(session)
+    if not isinstance(stage := sheet.stage(), Stage):  # they had answered everything, and only missed the last page
+        end(sheet, stage)
+        return
     session.status = Status.DROPPED_OUT
-    _settle(Sheet(session))
+    _record_pay(sheet)
+    _settle(sheet)
 
 
 def expire_idle(study: Study) -> bool:

@@ -2,19 +2,40 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any, get_args
 
 from django.conf import settings
 
 from experiments.datasets import records
 from experiments.datasets.errors import InputError
-from experiments.datasets.folder import PsychDataset
-from experiments.datasets.freeze import freeze
+from experiments.datasets.folder import PsychDataset, Publication
+from experiments.datasets.freeze import Edition, freeze
 from experiments.datasets.progress import Progress, unwatched
+from experiments.datasets.records import Column
 from experiments.studies.answers import Evidence
 from experiments.studies.models import Session, Study
 from experiments.studies.performance import Sheet
+from experiments.studies.tasks.base import Task
 
-DESIGN_COLUMNS = ("role", "condition", "perturbation", "level", "target", "choices")
+COLUMN_TYPES: dict[type, Any] = {bool: "boolean", int: "integer", float: "number"}
+
+
+def _column_type(annotation: Any) -> Any:
+    """Looks inside optional and constrained types."""
+    while get_args(annotation):
+        annotation = get_args(annotation)[0]
+    return COLUMN_TYPES.get(annotation, "text")
+
+
+DETAIL_COLUMNS = (
+    Column("role", "text", "scored, practice, catch or repeat."),
+    Column("offered", "text", "The classes that a naming trial offered, with bars between."),
+    *(
+        Column(name, _column_type(field.annotation), field.description or "")
+        for name, field in Evidence.model_fields.items()
+    ),
+)
 
 
 def require_exportable(study: Study) -> None:
@@ -22,33 +43,38 @@ def require_exportable(study: Study) -> None:
         raise InputError(f"{study} has no completed and included session yet, so there is nothing to export")
 
 
-def export_study(study: Study, progress: Progress = unwatched) -> PsychDataset:
+def export_study(study: Study, version: int = 1, progress: Progress = unwatched) -> PsychDataset:
     """Sessions still in progress, previews and withdrawals stay out. All other trials go in, with a verdict."""
     require_exportable(study)
-    sessions = list(
-        study.sessions.filter(preview=False, consented_at__isnull=False)
-        .exclude(status__in=[Session.Status.ACTIVE, Session.Status.WITHDRAWN])
-        .order_by("pk")
-    )
+    task = study.task
+    consented = study.sessions.filter(preview=False, consented_at__isnull=False).order_by("pk")
+    sessions = list(consented.exclude(status__in=[Session.Status.ACTIVE, Session.Status.WITHDRAWN]))
     verdicts = Counter(_session_exclusion(session) or "included" for session in sessions)
+    verdicts["withdrawn and erased"] = consented.filter(status=Session.Status.WITHDRAWN).count()
+    verdicts["still in progress, and left out"] = consented.filter(status=Session.Status.ACTIVE).count()
+    counts = "; ".join(f"{verdict}: {count:,}" for verdict, count in sorted(verdicts.items()) if count)
+    notes = [*_procedure(task), f"{verdicts.total():,} consented ({counts})."]
+
     table = records.TrialTable(
-        study.task.task,
-        study.task.image_columns,
-        [*DESIGN_COLUMNS, *Evidence.model_fields],
-        _trials(study, sessions, progress),
-        study.simulated,
-        ["Sessions: " + "; ".join(f"{verdict}: {count:,}" for verdict, count in sorted(verdicts.items())) + "."],
+        task.task, task.image_columns, DETAIL_COLUMNS, _trials(sessions, progress), study.simulated, notes
     )
-    return freeze(
-        study.name,
-        study.catalogue.stimuli,
-        table,
-        seed=study.seed,
-        store=settings.IMAGE_STORE,
-        datasets=settings.DATASETS,
-        rt_label=study.task.rt_label,
-        progress=progress,
+    edition = Edition(study.name, study.seed, version, task.rt_label, Publication.model_validate(study.publication))
+    return freeze(edition, study.catalogue.stimuli, table, settings.IMAGE_STORE, settings.DATASETS, progress)
+
+
+def _procedure(task: Task) -> Iterator[str]:
+    yield (
+        f"Each session had {task.trials_per_participant:,} scored trials, {task.catch_count} catch trials and "
+        f"{task.repeat_count} repeats, after {task.practice_trials} practice trials."
     )
+    for name, design in task.by_condition.items():
+        parts = [f"{design.fixation_ms} ms of fixation"]
+        parts += [f"pictures for {design.exposure_ms} ms" if design.exposure_ms else "pictures until the answer"]
+        parts += [f"a noise mask for {design.mask_ms} ms"] * bool(design.mask_ms)
+        parts += [f"a deadline of {design.deadline_ms} ms"] * bool(design.deadline_ms)
+        parts += [f"{p.kind} at {'/'.join(f'{level:g}' for level in p.levels)}" for p in design.perturbations]
+        yield f"Trials{f' in the condition {name}' if name else ''} had {', '.join(parts)}."
+    yield f"RTs had to lie between {task.rt_min_ms:g} and {task.rt_max_ms:g} ms."
 
 
 def _session_exclusion(session: Session) -> str:
@@ -61,26 +87,27 @@ def _session_exclusion(session: Session) -> str:
     return "session failed " + next(flag["rule"] for flag in session.flags if flag["excludes"])
 
 
-def _trials(study: Study, sessions: list[Session], progress: Progress) -> Iterator[records.Trial]:
-    stimuli = study.catalogue.stimuli
+def _trials(sessions: list[Session], progress: Progress) -> Iterator[records.Trial]:
+    evidence_of = attrgetter(*Evidence.model_fields)
     for number, session in enumerate(sessions, 1):
-        task, excluded = session.task, _session_exclusion(session)
-        for index, outcome in Sheet(session).outcomes.items():
-            trial = outcome.trial
-            level = trial.level if trial.perturbation else None
-            target = "" if trial.target is None else stimuli[trial.target].image
-            design = (trial.role, session.condition, trial.perturbation, level, target, "|".join(trial.choices))
+        task, pseudonym, excluded = session.task, session.pseudonym, _session_exclusion(session)
+        for index, (trial, response, rt_ms, score, evidence, unusable) in Sheet(session).outcomes.items():
+            choices = task.choices(trial)
             yield records.Trial(
-                participant=session.pseudonym,
+                participant=pseudonym,
                 number=index + 1,
                 images=trial.images,
                 judged=trial.judged,
                 expected=trial.expected,
-                response=outcome.response,
-                correct=outcome.score,
-                rt_ms=outcome.rt_ms,
-                excluded=excluded or outcome.excluded,
-                context=f"{session.condition} {trial.perturbation} {level} {task.kind_of(trial)}",
-                details=[*design, *(int(v) if type(v) is bool else v for v in vars(outcome.evidence).values())],
+                response=response,
+                correct=score,
+                rt_ms=rt_ms,
+                excluded=excluded or unusable,
+                condition=session.condition,
+                perturbation=trial.perturbation,
+                level=trial.level if trial.perturbation else None,
+                kind=task.kind_of(trial),
+                chance=1 / len(choices) if choices else 0,
+                details=(trial.role, "|".join(trial.choices), *evidence_of(evidence)),
             )
         progress("Exporting sessions", number, len(sessions))

@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from experiments.datasets import records
 from experiments.datasets.sections import fingerprint
@@ -16,6 +17,11 @@ from experiments.studies.trials import Trial
 
 TRIAL_IDS_PER_SESSION = 10_000
 STIMULUS_FIELDS = ("image", "file", "label", "text", "group", "split")
+
+
+def erased_id(participant: str) -> str:
+    """Stands in for an erased ID. It gives the ID away to nobody, but the person cannot start again under it."""
+    return "erased-" + salted_hmac("erased participant", participant, algorithm="sha256").hexdigest()[:32]
 
 
 def random_key() -> str:
@@ -36,6 +42,7 @@ class Study(models.Model):
     revision = models.IntegerField(default=0, help_text="Rises whenever an export would come out differently.")
     created_at = models.DateTimeField(default=timezone.now)
     codes = models.JSONField(help_text="The completion code of each exit.")
+    publication = models.JSONField(default=dict, help_text="Authors, licence and the like, for its datasets.")
 
     class Meta:
         verbose_name_plural = "studies"
@@ -118,6 +125,7 @@ class Session(models.Model):
 
     study = models.ForeignKey(Study, models.PROTECT, related_name="sessions", db_index=False)
     participant = models.CharField(max_length=200, help_text="The recruiter's ID. It never enters a dataset.")
+    exit = models.CharField(max_length=20, blank=True, help_text="How it first ended, which decides its code.")
     nonce = models.CharField(max_length=16, default=random_key)
     preview = models.BooleanField(default=False)
     status = models.CharField(max_length=20, choices=Status)
@@ -219,6 +227,17 @@ class Response(models.Model):
 
     def __str__(self) -> str:
         return f"Response {self.pk}"
+
+
+class Erasure(models.Model):
+    """A withdrawal that has yet to reach the stored datasets, or the record of one that has."""
+
+    session = models.OneToOneField(Session, models.PROTECT, primary_key=True)
+    hashes = models.JSONField(default=list, help_text="The datasets that held the person, and were deleted.")
+    finished_at = models.DateTimeField(null=True, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Erasure of session {self.pk}"
 
 
 class Payment(models.Model):

@@ -11,17 +11,19 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Model
+from django.db.models import F, Model
 from filelock import FileLock
 
 from experiments.datasets import records
 from experiments.datasets.errors import InputError
+from experiments.datasets.folder import Publication
 from experiments.datasets.sections import fingerprint
 from experiments.datasets.stimuli import StimuliSection, StimulusSet
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.design import EXITS, Exit
 from experiments.studies.models import STIMULUS_FIELDS, FrozenDesign, PoolTrial, Stimulus, Study
 from experiments.studies.planning import plan_pool, plan_practice
+from experiments.studies.tasks import parse_design
 from experiments.studies.tasks.base import Task
 from experiments.studies.trial_list import read_trial_list
 from experiments.studies.trials import Trial
@@ -56,10 +58,22 @@ def draft_study(task: Task, section: StimuliSection, shown: StimulusSet, seed: i
         raise InputError(
             f"study.judgments_per_stimulus: {judgments:,} judgments are over the limit of {MAX_JUDGMENTS:,}"
         )
-    return Draft(task, seed, catalogue, listed)
+    return Draft(_fit_to_small_set(task, catalogue, listed), seed, catalogue, listed)
 
 
-def open_study(name: str, draft: Draft, *, simulated_people: int | None = None) -> Study:
+def _fit_to_small_set(task: Task, catalogue: Catalogue, listed: list[Trial]) -> Task:
+    """Unless the researcher chose a length, nobody gets a question twice, and some are left over for practice."""
+    pairs_vary = not listed and len(task.image_columns) > 1 and task.task != "matching"
+    questions = len(listed or catalogue.stimuli)
+    most = max(1, questions // 2, questions - task.practice_trials * task.practice_attempts)
+    if pairs_vary or "trials_per_participant" in task.model_fields_set or task.trials_per_participant <= most:
+        return task
+    return parse_design(task.model_dump(exclude_unset=True) | {"task": task.task, "trials_per_participant": most})
+
+
+def open_study(
+    name: str, draft: Draft, *, simulated_people: int | None = None, publication: Publication | None = None
+) -> Study:
     """Make the study, or find the one that was made from the same name, design and stimuli."""
     task = draft.task
     ignored = {"trial_list", *OPERATING_KEYS, *(() if simulated_people else ("simulation",))}
@@ -84,6 +98,9 @@ def open_study(name: str, draft: Draft, *, simulated_people: int | None = None) 
     if "max_active_sessions" in task.model_fields_set:
         study.max_active_sessions = task.max_active_sessions
         study.save(update_fields=["max_active_sessions"])
+    if publication and (stated := publication.model_dump(exclude_defaults=True)) != study.publication:
+        Study.objects.filter(pk=study.pk).update(publication=stated, revision=F("revision") + 1)
+        study.refresh_from_db()
     return study
 
 

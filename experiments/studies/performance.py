@@ -30,6 +30,12 @@ class Outcome(NamedTuple):
         return not self.excluded and self.rt_ms is not None
 
 
+class Stage(NamedTuple):
+    name: str
+    indices: list[int]
+    again: bool = False
+
+
 def exposure_missed(task: Task, trial: Trial, rt_ms: float | None, evidence: Evidence) -> bool:
     if not (task.exposure_ms and trial.judged and evidence.frame_ms) or evidence.exposure_ms is None:
         return False
@@ -44,6 +50,8 @@ def _exclusion(task: Task, trial: Trial, rt_ms: float | None, evidence: Evidence
         return f"{trial.role} trial"
     if evidence.hidden or not evidence.focused:
         return "page hidden or unfocused"
+    if evidence.timed_out and not task.choices(trial):
+        return "still typing at the deadline"
     if evidence.interrupted:
         return "shown before a reload"
     if exposure_missed(task, trial, rt_ms, evidence):
@@ -84,15 +92,22 @@ class Sheet:
         """The indices of the trials after practice."""
         return [index for index, trial in enumerate(self.trials) if trial.role != "practice"]
 
-    def practice(self, attempt: int) -> list[int]:
-        return [at for at, trial in enumerate(self.trials) if trial.role == "practice" and trial.origin == attempt]
-
     def unanswered(self, indices: list[int]) -> list[int]:
         return [index for index in indices if index not in self.outcomes]
 
-    def passed(self, practice: list[int]) -> bool:
-        scores = [score for index in practice if (score := self.outcomes[index].score) is not None]
-        return sum(scores) >= self.session.task.practice_pass * len(scores)
+    def stage(self) -> Stage | Session.Status:
+        """What is left to do, or else how the session ends."""
+        task = self.session.task
+        for attempt in range(task.practice_attempts):
+            practice = [
+                at for at, trial in enumerate(self.trials) if (trial.role, trial.origin) == ("practice", attempt)
+            ]
+            if self.unanswered(practice):
+                return Stage("practice", practice, again=attempt > 0)
+            scores = [score for index in practice if (score := self.outcomes[index].score) is not None]
+            if sum(scores) >= task.practice_pass * len(scores):
+                return Stage("trials", self.main) if self.unanswered(self.main) else Session.Status.COMPLETE
+        return Session.Status.FAILED_PRACTICE
 
     def performance(self) -> Performance:
         session = self.session

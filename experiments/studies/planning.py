@@ -1,32 +1,59 @@
 """Planning the trials that fill a study's quota, and arranging one person's share. No database."""
 
+import math
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count, islice
 
-from experiments.studies.balance import bag, interleaved, shuffled
+from experiments.studies.balance import interleaved, shuffled, spread
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Trial
 
 PRACTICE_BANK_SIZE = 300
 
+Level = tuple[str, float]
+
 
 def plan_pool(task: Task, catalogue: Catalogue, listed: Sequence[Trial], rng: random.Random) -> Iterator[Trial]:
-    """One round for each judgment that a stimulus needs, with perturbations balanced over kinds of trial."""
-    levels = [(perturbation.kind, level) for perturbation in task.perturbations for level in perturbation.levels]
-    bags: dict[str, Iterator[tuple[str, float]]] = defaultdict(lambda: bag(levels, rng))
-    for _ in range(task.judgments_per_stimulus):
+    """One round for each judgment that a stimulus needs."""
+    levels: list[Level] = [
+        (perturbation.kind, level) for perturbation in task.perturbations for level in perturbation.levels
+    ]
+    seen: Counter[tuple[int, Level]] = Counter()
+    first_round: list[Trial] = []
+    for number in range(task.judgments_per_stimulus):
         if listed:
             trials = interleaved(listed, lambda trial: (task.kind_of(trial), trial.perturbation, trial.level), rng)
+        elif first_round and task.replays_first_round(number):
+            trials = [task.repeat(trial, rng) for trial in first_round]
         else:
             trials = task.plan_round(catalogue, rng)
-        for trial in trials:
-            if levels and not trial.perturbation:
-                kind, level = next(bags[task.kind_of(trial)])
-                trial = trial._replace(perturbation=kind, level=level)
-            yield trial
+            first_round = first_round or trials
+        yield from _perturbed(task, trials, levels, seen, rng) if levels else trials
+
+
+def _perturbed(
+    task: Task, trials: list[Trial], levels: list[Level], seen: Counter[tuple[int, Level]], rng: random.Random
+) -> list[Trial]:
+    """Each trial gets the level that its images have had least, and each kind of trial gets all levels alike."""
+    of_kind = Counter(map(task.kind_of, trials))
+    cells: dict[tuple[str, Level], list[Trial]] = defaultdict(list)
+    for trial in trials:
+        kind, judged, level = task.kind_of(trial), trial.judged, (trial.perturbation, trial.level)
+        if not trial.perturbation:
+            # Two images may want different levels, so their trial cannot always serve both.
+            room = math.inf if len(judged) == 1 else of_kind[kind] / len(levels)
+            offers = [
+                (sum(seen[image, offer] for image in judged), len(cells[kind, offer]), rng.random(), offer)
+                for offer in levels
+                if len(cells[kind, offer]) < room
+            ]
+            level = min(offers)[-1]
+        seen.update((image, level) for image in judged)
+        cells[kind, level].append(trial._replace(perturbation=level[0], level=level[1]))
+    return spread([spread([cell for (of, _), cell in cells.items() if of == kind], rng) for kind in of_kind], rng)
 
 
 def plan_practice(task: Task, catalogue: Catalogue, listed: Sequence[Trial], rng: random.Random) -> list[Trial]:

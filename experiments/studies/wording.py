@@ -8,8 +8,8 @@ WORDING = {
         "your link, if it has one. We do not store your IP address. Answers may be published without your ID, "
         "and used to train and test computer models.\n\n"
         "Taking part is voluntary. If you stop or close this page, we keep the answers that you have given. "
-        "If you withdraw, with the link on the break and end pages, we erase them. Copies that were exported "
-        "before then cannot be recalled."
+        "If you withdraw, with the link on the break and end pages, we erase them and your ID. "
+        "Copies that have left our server, and models that were trained on them, cannot be recalled."
     ),
     "agree": "I agree to take part",
     "decline": "I do not agree",
@@ -61,7 +61,7 @@ WORDING = {
     "end_complete": "You have finished, and all of your answers are saved.",
     "end_declined": "You chose not to take part.",
     "end_wrong_device": "This study cannot run on your device, or on a screen of this size.",
-    "end_full": "This study has no places left.",
+    "end_full": "This study has no places left at the moment. If one comes free, this link will work again.",
     "end_failed_practice": "The study ends here, because too few practice answers were right.",
     "end_quit": "You have stopped early. The answers that you gave are saved.",
     "end_technical": "The study could not go on because of a technical problem. That is not your fault.",

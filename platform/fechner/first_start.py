@@ -13,7 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.records import TrialTable
+from experiments.datasets.importing.recipe import Recipe
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
 from experiments.studies.glyphs import draw_alphabet
 from experiments.studies.models import Study
@@ -70,9 +70,8 @@ def demo_study() -> Study:
         draw_alphabet(studied, letters=8, drawings=16, seed=1)
         draw_alphabet(other, letters=8, drawings=10, seed=2)
 
-        section = StimuliSection(images=other)
-        stimuli = section.split(read_stimuli(section, settings.IMAGE_STORE).stimuli, seed=0)
-        freeze_files("demo-other-alphabet", stimuli, TrialTable(), seed=0)
+        recipe = Recipe(name="demo-other-alphabet", stimuli=StimuliSection(images=other))
+        freeze_files(recipe.edition, recipe.read(settings.IMAGE_STORE))
 
         section = StimuliSection(images=studied)
         shown = read_stimuli(section, settings.IMAGE_STORE)

@@ -14,6 +14,7 @@ from fechner.home import home_folder, secret_key
 FECHNER_HOME = home_folder()
 IMAGE_STORE = FECHNER_HOME / "images"
 DATASETS = FECHNER_HOME / "datasets"
+UPLOADS = FECHNER_HOME / "uploads"
 SWEEPS = FECHNER_HOME / "sweeps"
 PICTURE_CACHE = FECHNER_HOME / "cache" / "pictures"
 DECODED_CACHE = FECHNER_HOME / "cache" / "decoded"

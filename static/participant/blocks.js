@@ -15,7 +15,6 @@ let calibration = null;
 
 export class Blocks {
   constructor(step, session) {
-    Object.assign(study.wording, step.wording);
     this.step = step;
     this.settings = step.settings;
     this.session = session;
@@ -62,7 +61,8 @@ export class Blocks {
       } catch (failure) {
         if (!(failure instanceof PictureFailure)) throw failure;
         this.session.report("A picture did not load", failure.number);
-        if ((await ask("failure", say("title"), [say("loading_failed")], ["try_again", "quit"])) === "quit") return "technical";
+        const choice = await ask("failure", say("title"), [say("loading_failed")], ["try_again"], { quiet: ["quit"] });
+        if (choice === "quit" && (await confirmed("quit"))) return "technical";
       }
     }
   }

@@ -46,7 +46,7 @@ export class FrameLockedPlugin {
     const answer = await new Presentation(view, responder, context, parameters).run();
     const feedback = await parameters.on_answer(answer);
     if (feedback) {
-      view.phase = "feedback";
+      if (!context.settings.exposure_ms) view.phase = "feedback"; // a brief picture is never shown again
       view.feedback.textContent = feedback.text;
       view.feedback.dataset.good = feedback.good;
       await sleep(FEEDBACK_MS[feedback.good ? "good" : "bad"]);

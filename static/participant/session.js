@@ -55,6 +55,7 @@ export class Session {
     showNotice("");
     if (!reply.ok) throw new Refused(reply.error);
     this.token = reply.token ?? this.token;
+    Object.assign(study.wording, reply.wording);
     await this.unlessReplaced();
     return reply;
   }

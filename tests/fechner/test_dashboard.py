@@ -1,18 +1,21 @@
 import csv
 import io
+from collections import Counter
 
 import pytest
 from django.contrib.auth.models import Permission
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from experiments.studies.models import Study
+from experiments.studies.models import Session, Study
 from fechner.dashboard.pages import page_of
+from tests.support.downloads import downloaded
 from tests.support.studies import Person, age, make_study
 from training.engine.config import TrainSection
+from training.runs.erasure import carry_out_erasures
 from training.runs.exports import queue_export
 from training.runs.foreground import see_through
-from training.runs.models import Sweep
+from training.runs.models import Dataset, Sweep
 from training.runs.sweeps import queue_sweep
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -24,7 +27,7 @@ def records(glyphs):
     study = make_study(glyphs, reward=1.5)
     session = Person(study, HOSTILE).consent().finish()
     see_through(dataset := queue_export(study))
-    return study, session, dataset, queue_sweep("sweep", dataset, 0, TrainSection())
+    return study, session, dataset, queue_sweep("sweep", dataset, 0, TrainSection(arms=["control"]))
 
 
 def addresses(records):
@@ -64,7 +67,8 @@ def test_the_socket_needs_a_login_and_our_origin(site, admin_client, records, se
 
 
 def test_a_participants_id_stays_text(admin_client, records):
-    *pages, roster, _ = (admin_client.get(address).text for address in addresses(records))
+    *pages, roster, _ = (admin_client.get(address) for address in addresses(records))
+    pages, roster = [page.text for page in pages], downloaded(roster).decode("utf-8-sig")
     assert not any("<script>alert" in page for page in pages) and "&lt;script&gt;alert" in pages[1]
     (row,) = csv.DictReader(io.StringIO(roster))
     assert (row["participant"], row["status"], float(row["owed"])) == (f"'{HOSTILE}", "complete", 1.5)
@@ -107,3 +111,58 @@ def test_a_silent_session_is_shown(admin_client):
     assert 'id="stalled">0<' in admin_client.get(page_of(study)).text
     age(person.session, seconds=70)
     assert 'id="stalled">1<' in admin_client.get(page_of(study)).text
+
+
+def test_failure_35_page_list_and_export_agree_even_on_sessions_without_trials(admin_client, glyphs):
+    study = make_study(glyphs)
+    finished, silent, _working = (Person(study).consent() for _ in range(3))
+    finished.finish()
+    age(silent.session, hours=1)
+    page = admin_client.get(page_of(study))
+    roster = downloaded(admin_client.get(page_of(study).replace("change/", "files/sessions.csv"))).decode("utf-8-sig")
+    rows = list(csv.DictReader(io.StringIO(roster)))
+    see_through(dataset := queue_export(study))
+
+    assert (
+        page.context["standing"].sessions
+        == {"complete": 1, "dropped_out": 1, "active": 1}
+        == Counter(r["status"] for r in rows)
+    )
+    assert admin_client.get("/dashboard/studies/session/").context["cl"].result_count == 3
+    assert (
+        "3 consented (included: 1; still in progress, and left out: 1; unfinished session: 1)."
+        in dataset.frozen.manifest.notes
+    )
+    assert sum(int(row["trials_stored"]) for row in rows) == dataset.frozen.manifest.trials == 6
+
+
+def test_failure_34_an_unfinished_export_is_never_offered(admin_client, records):
+    dataset = records[2]
+    address = page_of(dataset).replace("change/", "files/spreadsheet")
+    assert downloaded(admin_client.get(address)).count(b"\r\n") == 1 + dataset.frozen.manifest.trials
+    for status in ("queued", "running", "failed"):
+        Dataset.objects.update(status=status)
+        assert admin_client.get(address).status_code == 404 and "files/" not in admin_client.get(page_of(dataset)).text
+
+
+def test_erasure_reaches_ids_exports_and_lists_the_models(admin_client, glyphs):
+    study = make_study(glyphs)
+    Person(study, "stays").consent().finish()
+    see_through(before := queue_export(study))
+    session = Person(study, "zz-leaves").consent().finish()
+    see_through(holding := queue_export(study))
+    sweep, folder = queue_sweep("trained", holding, 0, TrainSection(arms=["control"])), holding.frozen.folder
+
+    assert "Nothing was erased" in admin_client.post(page_of(session), {"do": "erase"}, follow=True).text
+    admin_client.post(page_of(session), {"do": "erase", "confirmation": "erase"})
+    assert admin_client.get(page_of(holding).replace("change/", "files/zip")).status_code == 404
+    carry_out_erasures()
+    see_through(replacement := Dataset.objects.get(status="queued"))
+
+    assert not folder.exists() and before.frozen.folder.exists() and Sweep.objects.get().status == "cancelled"
+    assert (replacement.version, replacement.frozen.manifest.participants) == (3, 1)
+    assert not replacement.frozen.has_participant(session.pseudonym) and not session.responses.exists()
+    assert "zz-leaves" not in str(list(Session.objects.values()))
+    assert page_of(session) in admin_client.get("/dashboard/studies/session/?q=zz-leaves").text
+    page = admin_client.get(page_of(session)).text
+    assert page_of(holding) in page and page_of(sweep) in page and page_of(before) not in page

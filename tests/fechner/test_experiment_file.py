@@ -22,7 +22,7 @@ from tests.support.experiments import RESPONSES, STUDY, TRAIN, write_experiment
         ([STUDY, "[[study.perturbations]]\nkind = 'blur'"], "study.perturbations[0].levels: this key is required"),
         ([STUDY, "[study.perturbations]\nkind = 'blur'"], "double brackets, [[study.perturbations]]"),
         ([RESPONSES.replace("trials.csv", "gone.csv")], "responses.file: 'gone.csv' does not exist"),
-        ([RESPONSES.replace('rt_unit = "ms"', "")], "responses.rt_unit: this key is required"),
+        ([RESPONSES, "rt_max_ms = 3"], "responses.rt_max_ms: input should be greater than or equal to 100"),
         ([RESPONSES, "columns = { subject = 'x' }"], "responses.columns: unknown key 'subject'"),
         ([STUDY, RESPONSES], "either [study]"),
         ([STUDY, "[[transfer]]\nname = 'x'\nimages = '.'"], "needs a [train]"),

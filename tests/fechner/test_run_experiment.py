@@ -86,3 +86,40 @@ def test_a_fault_is_one_line_before_any_work(lab, glyphs, sections, arguments, m
     done = lab.run("run_experiment", write_experiment(lab.folder, glyphs, *sections), *arguments)
     assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1
     assert not (lab.home / "fechner.sqlite3").exists() and not (lab.folder / "results").exists()
+
+
+def test_a_rerun_never_touches_a_users_files(lab, glyphs):
+    file, out = write_experiment(lab.folder, glyphs, RESPONSES), lab.folder / "out"
+    assert lab.run("run_experiment", file, "--out", out).returncode == 0
+    (out / "models").mkdir()
+    for name in (mine := ["models/mine.pt", "dataset/analysis.R"]):
+        (out / name).write_text("mine")
+    assert lab.run("run_experiment", file, "--out", out).returncode == 0
+    (out / "results.csv").write_text("mine")
+    assert "was not written by Fechner" in lab.run("run_experiment", file, "--out", out).stderr
+    assert {(out / name).read_text() for name in [*mine, "results.csv"]} == {"mine"}
+
+
+def test_import_preview_convert_and_import_again_by_command(lab, glyphs):
+    write_experiment(lab.folder, glyphs)
+    command = [
+        "import_data",
+        "trials.csv",
+        "--task",
+        "naming",
+        "--images",
+        glyphs,
+        "--rt-unit",
+        "ms",
+        "--where",
+        "participant=b",
+    ]
+    preview = lab.run(*command, "--preview").stdout
+    assert "rt = rt" in preview and "glyph-01/01.png" in preview and not (lab.folder / "results").exists()
+    assert "80 trials" in lab.run(*command, "--out", "first").stdout
+    assert table(lab.folder / "first/unused.csv") == [
+        {"file": "trials.csv", "first_line": "2", "last_line": "81", "reason": "left out by `where`"}
+    ]
+    assert lab.run("convert_dataset", "first/dataset", "zip", "shared.zip").returncode == 0
+    assert lab.run("import_data", "shared.zip", "--out", "second").returncode == 0
+    assert len({(lab.folder / name / "dataset/SHA256SUMS").read_text() for name in ("first", "second")}) == 1

@@ -169,3 +169,9 @@ def test_failure_14_absences_are_flagged_and_no_trial_starts_unseen(visitor, stu
     visitor.answer(after_ms=2600)
     visitor.finish()
     assert [outcome.excluded for outcome in outcomes()] == ["page hidden or unfocused", "too slow", ""]
+
+
+def test_feedback_never_shows_a_brief_picture_again(visitor, study_of):
+    page = visitor.begin(study_of(task="naming", deadline_ms=600).link).page
+    expect(page.locator(".feedback")).to_have_text("Too slow")
+    assert not page.locator(".stimulus").is_visible()

@@ -152,3 +152,32 @@ def test_an_installed_package_serves_and_runs_a_file(new_page, tmp_path, glyphs,
         log_in(page := new_page(), lab)
         page.click(".fechner a:text-is('glyphs')")
         eventually(lambda: points(page))
+
+
+def test_upload_map_import_and_download(new_page, tmp_path, glyphs):
+    write_experiment(tmp_path, glyphs)
+    (trials := tmp_path / "trials.csv").write_text(trials.read_text().replace("image,", "picture,", 1) + "c,,,\n")
+    with Installation(tmp_path) as lab:
+        log_in(page := new_page(), lab.serve())
+        page.click("text=Import data")
+        page.fill("[name=name]", "uploaded")
+        page.set_input_files("[name=responses]", trials)
+        page.set_input_files("[name=images]", shutil.make_archive(tmp_path / "images", "zip", glyphs))
+        page.click("button:text-is('Upload')")
+        expect(page.locator(".callout.error")).to_contain_text("trials.csv: the naming task needs a column for 'image'")
+        page.select_option("[name=column_image]", "picture")
+        page.click("text=Update the preview")
+        expect(page.locator("#preview")).to_contain_text("glyph-01/01.png")
+
+        page.click("button:text-is('Import')")
+        has_status(page, "failed")
+        expect(page.locator(".callout.error")).to_contain_text("is in 's' or 'ms'")
+        assert str(lab.home) not in page.content()
+        page.select_option("[name=rt_unit]", "ms")
+        page.click("button:text-is('Import')")
+        has_status(page, "done")
+        expect(page.locator(".prose-line")).to_contain_text("160 trials of the naming task, from 2 participants")
+        with page.expect_download() as download:
+            page.click("a:text-is('Rows not used')")
+        assert "trials.csv,162,162,shows no stimuli" in download.value.path().read_text()
+        assert not list((lab.home / "uploads").iterdir())

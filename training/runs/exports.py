@@ -1,12 +1,15 @@
-"""Making datasets: the job that freezes a study, and freezing files directly."""
-
-from collections.abc import Sequence
+"""Making datasets: the job that freezes a study or an upload, and freezing files directly."""
 
 from django.conf import settings
+from pydantic import ValidationError
 
-from experiments.datasets.freeze import freeze
+from experiments.datasets.errors import InputError
+from experiments.datasets.files import remove
+from experiments.datasets.folder import PsychDataset
+from experiments.datasets.freeze import Edition, adopt, freeze
+from experiments.datasets.importing.recipe import Imported, Recipe
 from experiments.datasets.progress import Progress, unwatched
-from experiments.datasets.records import Stimulus, TrialTable
+from experiments.datasets.sections import describe
 from experiments.studies import pool
 from experiments.studies.export import export_study, require_exportable
 from experiments.studies.models import Study
@@ -19,29 +22,74 @@ def queue_export(study: Study) -> Dataset:
     require_exportable(study)
     with pool.locked(study):
         study.refresh_from_db()
-        dataset = study.datasets.filter(study_revision=study.revision).last()
+        dataset = study.datasets.filter(study_revision=study.revision).exclude(status=Dataset.Status.ERASED).last()
         if dataset is None:
-            name = f"Psych-{study.name} v{study.datasets.count() + 1}"
-            return study.datasets.create(name=name, study_revision=study.revision, simulated=study.simulated)
+            version = study.datasets.count() + 1
+            return study.datasets.create(
+                name=f"Psych-{study.name} v{version}",
+                version=version,
+                study_revision=study.revision,
+                simulated=study.simulated,
+            )
     requeue(dataset)
     return dataset
 
 
 def run_export(dataset: Dataset, claim: Claim) -> None:
-    study = Study.objects.get(datasets=dataset)
-    frozen = export_study(study, lambda *progress: claim.check())
+    if dataset.study_id is None:
+        _import_upload(dataset, claim)
+        return
+    study = Study.objects.get(pk=dataset.study_id)
+    frozen = export_study(study, dataset.version, claim.progress)
     claim.row.update(hash=frozen.hash, study_revision=study.revision)
 
 
-def freeze_files(
-    name: str, stimuli: Sequence[Stimulus], table: TrialTable, *, seed: int, progress: Progress = unwatched
-) -> Dataset:
-    """Freeze and list images and trials that come from files, not from a study."""
-    frozen = freeze(
-        name, stimuli, table, seed=seed, store=settings.IMAGE_STORE, datasets=settings.DATASETS, progress=progress
+def upload_recipe(folder_name: str, given: object) -> Recipe:
+    try:
+        return Recipe.model_validate(given, context={"folder": settings.UPLOADS / folder_name})
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
+
+
+def _import_upload(dataset: Dataset, claim: Claim) -> None:
+    recipe, unused = upload_recipe(dataset.upload, dataset.recipe), []
+    try:
+        if recipe.dataset:
+            frozen = adopt(recipe.dataset, settings.DATASETS)
+        else:
+            imported = recipe.read(settings.IMAGE_STORE, claim.progress)
+            frozen, unused = _freeze(recipe.edition, imported, claim.progress), imported.unused.runs
+    except InputError as error:
+        raise InputError(hide_upload_folder(str(error), dataset.upload)) from None
+    claim.row.update(
+        hash=frozen.hash, name=frozen.manifest.name, simulated=frozen.manifest.simulated, unused_rows=unused
     )
+    remove(settings.UPLOADS / dataset.upload)  # the files as they came may hold recruiter IDs
+
+
+def hide_upload_folder(message: str, folder_name: str) -> str:
+    for part in ("responses", "images", "table", "items"):
+        message = message.replace(f"{settings.UPLOADS / folder_name / part}/", "")
+    return message.replace(f"{settings.UPLOADS / folder_name}/", "")
+
+
+def _freeze(edition: Edition, imported: Imported, progress: Progress) -> PsychDataset:
+    return freeze(edition, imported.stimuli, imported.table, settings.IMAGE_STORE, settings.DATASETS, progress)
+
+
+def freeze_files(edition: Edition, imported: Imported, progress: Progress = unwatched) -> Dataset:
+    return register(_freeze(edition, imported, progress), imported.unused.runs)
+
+
+def register(frozen: PsychDataset, unused_rows: list[list[str | int]] | None = None) -> Dataset:
+    """List a folder that did not come from a job."""
     known = Dataset.objects.filter(hash=frozen.hash, status=Dataset.Status.DONE).first()
     manifest = frozen.manifest
     return known or Dataset.objects.create(
-        hash=frozen.hash, name=manifest.name, simulated=manifest.simulated, status=Dataset.Status.DONE
+        hash=frozen.hash,
+        name=manifest.name,
+        version=manifest.version,
+        simulated=manifest.simulated,
+        status=Dataset.Status.DONE,
+        unused_rows=unused_rows or [],
     )

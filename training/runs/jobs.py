@@ -32,16 +32,23 @@ class Claim:
         self.row: QuerySet[Any] = row_of(job).filter(status=Status.RUNNING, attempt=job.attempt)
         self._ended = threading.Event()
         self._revoked = False
+        self._activity: list[str | int] = []
 
     def check(self) -> None:
         """Long work calls this often."""
         if self._revoked or shutting_down.is_set():
             raise Interrupted
 
+    def progress(self, activity: str, done: int, total: int) -> None:
+        """The next heartbeat stores it."""
+        self._activity = [activity, done, total]
+        self.check()
+
     def beat(self) -> None:
         while not self._ended.wait(HEARTBEAT_S):
             try:
-                self._revoked = not self.row.filter(cancel_requested=False).update(heartbeat_at=timezone.now())
+                wanted = self.row.filter(cancel_requested=False)
+                self._revoked = not wanted.update(heartbeat_at=timezone.now(), activity=self._activity)
             except (DatabaseError, InterfaceError):
                 logger.exception("A heartbeat failed")
                 connection.close()
@@ -83,7 +90,7 @@ def cancel(job: Job) -> None:
 
 
 def requeue(job: Job) -> None:
-    stopped = row_of(job).filter(status__in=[Status.FAILED, Status.CANCELLED])
+    stopped = row_of(job).filter(status__in=[Status.DRAFT, Status.FAILED, Status.CANCELLED])
     stopped.update(status=Status.QUEUED, cancel_requested=False, crashes=0, error="", finished_at=None)
     job.refresh_from_db()
 

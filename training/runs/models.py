@@ -12,11 +12,13 @@ class Job(models.Model):
     """This row is the truth about a job. A Celery message only wakes a worker."""
 
     class Status(models.TextChoices):
+        DRAFT = "draft"
         QUEUED = "queued"
         RUNNING = "running"
         DONE = "done"
         FAILED = "failed"
         CANCELLED = "cancelled"
+        ERASED = "erased"
 
     name = models.CharField(max_length=120)
     simulated = models.BooleanField(default=False)
@@ -24,6 +26,7 @@ class Job(models.Model):
     attempt = models.IntegerField(default=0, help_text="Tells a worker that its claim has passed to another.")
     crashes = models.IntegerField(default=0)
     cancel_requested = models.BooleanField(default=False)
+    activity = models.JSONField(default=list, help_text="What it is doing, how many are done, and of how many.")
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     heartbeat_at = models.DateTimeField(null=True)
@@ -36,15 +39,23 @@ class Job(models.Model):
         return f"{self.name} (simulated)" if self.simulated else self.name
 
     @property
+    def steps(self) -> tuple[int, int]:
+        return (self.activity[1], self.activity[2]) if self.activity else (0, 1)
+
+    @property
     def is_over(self) -> bool:
         return self.status not in (self.Status.QUEUED, self.Status.RUNNING)
 
 
 class Dataset(Job):
-    """A frozen folder, and the job that exports it if it comes from a study."""
+    """A frozen folder, and the job that makes it from a study or an upload."""
 
     study = models.ForeignKey(Study, models.PROTECT, null=True, related_name="datasets")
     study_revision = models.IntegerField(null=True)
+    version = models.IntegerField(default=1)
+    upload = models.CharField(max_length=16, blank=True, help_text="Its folder among the uploads.")
+    recipe = models.JSONField(default=dict, help_text="How to read the upload.")
+    unused_rows = models.JSONField(default=list)
     hash = models.CharField(max_length=64, blank=True, db_index=True)
 
     @property
@@ -56,6 +67,7 @@ class Sweep(Job):
     """Every model, arm and seed of one `[train]` section, with their transfers."""
 
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="sweeps")
+    targets = models.ManyToManyField(Dataset, related_name="+")
     key = models.CharField(max_length=16, unique=True, default=random_key)
     fingerprint = models.CharField(max_length=64, db_index=True)
     plan = models.JSONField(help_text="The engine's plan, with hashes in place of dataset folders.")

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
-from experiments.datasets.card import summary
 from experiments.datasets.folder import SIMULATED_WARNING, PsychDataset
+from experiments.datasets.publishing.card import summary
 from training.engine.arms import ARMS
 from training.engine.comparisons import compare_arms
 from training.engine.config import SOURCE

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.sections import fingerprint
@@ -53,7 +54,10 @@ def queue_sweep(
         requeue(sweep)
         return sweep
     simulated = any(source.simulated for source in [dataset, *targets])
-    return Sweep.objects.create(name=name, dataset=dataset, fingerprint=identity, plan=plan(), simulated=simulated)
+    with transaction.atomic():
+        sweep = Sweep.objects.create(name=name, dataset=dataset, fingerprint=identity, plan=plan(), simulated=simulated)
+        sweep.targets.set(targets)
+    return sweep
 
 
 def plan_of(sweep: Sweep) -> Plan:

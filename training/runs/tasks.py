@@ -7,6 +7,7 @@ from typing import Any
 
 from celery import shared_task
 
+from training.runs.erasure import carry_out_erasures
 from training.runs.exports import run_export
 from training.runs.jobs import Claim, execute, recover_lost, shutting_down
 from training.runs.models import Dataset, Job, Sweep
@@ -44,6 +45,7 @@ def wake(model: type[Job]) -> None:
 
 def tend_jobs() -> None:
     """Workers call this every few seconds, which makes up for lost messages and dead workers."""
+    carry_out_erasures()
     for model in WORK:
         recover_lost(model)
         if not _busy[model].locked() and _next_queued(model):

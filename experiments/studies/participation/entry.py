@@ -1,7 +1,7 @@
 """Arriving at a study. Looking takes no place in it; consenting does."""
 
 import random
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from django.db import transaction
 from django.utils import timezone
@@ -11,7 +11,7 @@ from pydantic import Field
 from experiments.studies import pool
 from experiments.studies.answers import Device, Report
 from experiments.studies.endings import UNFINISHED, expire_idle
-from experiments.studies.models import Playlist, Session, Study
+from experiments.studies.models import Playlist, Session, Study, erased_id
 from experiments.studies.participation import tokens
 from experiments.studies.participation.refusal import Refusal
 from experiments.studies.participation.steps import Step, end_step, next_step, step_from
@@ -44,8 +44,10 @@ def enter(arrival: Arrival, *, simulated: bool = False) -> Step:
     task, device = study.task, arrival.device
     suitable = device.kind in task.devices and min(device.screen_width, device.screen_height) >= task.min_screen_px
 
-    who: dict[str, Any] = {"participant": arrival.participant, "preview": preview}
-    session = study.sessions.filter(**who).first() or Session(study=study, **who)
+    known = study.sessions.filter(
+        participant__in=[arrival.participant, erased_id(arrival.participant)], preview=preview
+    )
+    session = known.first() or Session(study=study, participant=arrival.participant, preview=preview)
     if session.consented_at:
         if session.status in UNFINISHED and not suitable:
             return {"step": "wait", "reason": "change_device"}

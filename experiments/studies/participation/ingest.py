@@ -100,7 +100,10 @@ def store(submissions: Sequence[Submission]) -> None:
         return
 
     with transaction.atomic():
-        withdrawn = _withdrawn({submission.bearer.session_id for submission, _ in accepted})
+        statuses = _statuses({submission.bearer.session_id for submission, _ in accepted})
+        withdrawn = {pk for pk, status in statuses.items() if status == "withdrawn"}
+        if returned := [pk for pk, status in statuses.items() if status == "dropped_out"]:
+            Session.objects.filter(pk__in=returned).update(status=Session.Status.ACTIVE, late=True)
         first: dict[int, Answer] = {}
         for submission, answer in accepted:
             if submission.bearer.session_id not in withdrawn:
@@ -122,7 +125,7 @@ def store(submissions: Sequence[Submission]) -> None:
 # Plain SQL: the ORM can neither say which rows of a batch were new, nor build them at this rate.
 
 
-def _withdrawn(session_ids: set[int]) -> set[int]:
+def _statuses(session_ids: set[int]) -> dict[int, str]:
     # The shared lock makes a withdrawal wait for this batch, or this batch for the withdrawal.
     lock = " FOR SHARE" if connection.features.has_select_for_update else ""
     slots = ",".join(["%s"] * len(session_ids))
@@ -130,7 +133,7 @@ def _withdrawn(session_ids: set[int]) -> set[int]:
         cursor.execute(
             f"SELECT id, status FROM {Session._meta.db_table} WHERE id IN ({slots}){lock}", list(session_ids)
         )
-        return {pk for pk, status in cursor.fetchall() if status == Session.Status.WITHDRAWN}
+        return dict(cursor.fetchall())
 
 
 def _insert(answers: dict[int, Answer]) -> dict[int, tuple[str, float | None]]:

@@ -14,7 +14,7 @@ from experiments.studies.models import Session
 from experiments.studies.participation import tokens
 from experiments.studies.participation.refusal import Refusal
 from experiments.studies.participation.screens import PRESENTATION_KEYS, Storyboard
-from experiments.studies.performance import Sheet
+from experiments.studies.performance import Sheet, Stage
 
 Status = Session.Status
 Step = dict[str, Any]
@@ -34,26 +34,19 @@ def next_step(session: Session) -> Step:
 
 def step_from(sheet: Sheet) -> Step:
     """The caller holds the study's lock."""
-    step = _work(sheet) if sheet.session.status in UNFINISHED else None
-    return (step or end_step(sheet.session)) | {"token": tokens.issue(sheet.session)}
+    session, usual_words = sheet.session, sheet.session.study.task.words
+    step = _work(sheet) if session.status in UNFINISHED else None
+    own_words = {key: text for key, text in session.task.words.items() if text != usual_words[key]}
+    return (step or end_step(session)) | {"token": tokens.issue(session), "wording": own_words}
 
 
 def _work(sheet: Sheet) -> Step | None:
     session, task = sheet.session, sheet.session.task
     if task.questions and session.questionnaire is None:
         return {"step": "questions", "questions": [question.model_dump() for question in task.questions]}
-    for attempt in range(task.practice_attempts):
-        practice = sheet.practice(attempt)
-        if sheet.unanswered(practice):
-            return _trials_step(sheet, practice) | {"step": "practice", "again": attempt > 0}
-        if sheet.passed(practice):
-            break
-    else:
-        end(sheet, Status.FAILED_PRACTICE)
-        return None
-    if sheet.unanswered(sheet.main):
-        return _trials_step(sheet, sheet.main) | {"step": "trials"}
-    end(sheet, Status.COMPLETE)
+    if isinstance(stage := sheet.stage(), Stage):
+        return _trials_step(sheet, stage.indices) | {"step": stage.name, "again": stage.again}
+    end(sheet, stage)
     return None
 
 
@@ -69,7 +62,7 @@ def _note_presence(sheet: Sheet) -> None:
 def _trials_step(sheet: Sheet, stage: list[int]) -> Step:
     session, task = sheet.session, sheet.session.task
     storyboard = Storyboard(session, sheet.trials[: stage[-1] + 1])
-    to_do, usual_words = sheet.unanswered(stage), session.study.task.words
+    to_do = sheet.unanswered(stage)
     answered_at = session.responses.values_list("received_at", flat=True).last() if sheet.outcomes else None
     return {
         "trials": [storyboard.for_browser(index) for index in to_do],
@@ -79,7 +72,6 @@ def _trials_step(sheet: Sheet, stage: list[int]) -> Step:
         "instruct": answered_at is None or timezone.now() - answered_at > REMIND_AFTER,
         "pictures": tokens.issue(session, "pictures"),
         "settings": {key: getattr(task, key) for key in PRESENTATION_KEYS},
-        "wording": {key: text for key, text in task.words.items() if text != usual_words[key]},
     }
 
 
@@ -87,10 +79,8 @@ def end_step(session: Session) -> Step:
     step: Step = {"step": "end", "status": session.status}
     if session.preview:
         return step | {"code": "PREVIEW", "url": None}
-    return step | {
-        "code": session.study.codes[session.status],
-        "url": session.task.exits.get(session.status, Exit()).url,
-    }
+    exit = session.exit or session.status
+    return step | {"code": session.study.codes[exit], "url": session.task.exits.get(exit, Exit()).url}
 
 
 class Questionnaire(Report):

@@ -28,6 +28,10 @@ class Task(Design):
         """How many images of one class a trial may show."""
         return 1
 
+    def replays_first_round(self, number: int) -> bool:
+        """Whether this round asks the first round's questions again, of other people."""
+        return False
+
     @abstractmethod
     def check(self, catalogue: Catalogue) -> None:
         """Raise InputError if no trials can be built from these stimuli."""

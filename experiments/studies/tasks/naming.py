@@ -33,7 +33,7 @@ class Naming(Task):
     fixation_ms: Duration = 300
     exposure_ms: Duration = 200
     mask_ms: Duration = 200
-    rt_max_ms: float = Field(10_000, gt=0)
+    rt_max_ms: float = Field(10_000, ge=100)
     practice_pass: Share = 0.5
 
     @property

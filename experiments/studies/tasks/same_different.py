@@ -32,7 +32,7 @@ class SameDifferent(Task):
     task: Literal["2afc"] = "2afc"
     same_share: float = Field(0.5, gt=0, lt=1)
     answer_keys: Annotated[list[Key], Field(min_length=2, max_length=2), AfterValidator(require_distinct)] = ["f", "j"]
-    rt_max_ms: float = Field(10_000, gt=0)
+    rt_max_ms: float = Field(10_000, ge=100)
 
     @property
     def image_columns(self) -> Sequence[str]:

@@ -2,13 +2,12 @@
 
 import random
 import string
-import unicodedata
 from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
-from rapidfuzz.distance import Levenshtein
 
+from experiments.datasets.transcripts import text_score
 from experiments.studies.balance import shuffled
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.design import Share
@@ -23,7 +22,7 @@ class Transcription(Task):
     typical_rt_ms = 1500
     default_wording = {
         "prompt": "Type what you see, then press Enter.",
-        "instructions": "You will see some writing. Type it exactly as it is written. Guess what you cannot read.",
+        "instructions": "You will see some writing. Type it exactly. If you cannot read it, guess or type ?",
         "with_keyboard": "",
         "with_pointer": "",
     }
@@ -35,7 +34,7 @@ class Transcription(Task):
     task: Literal["transcription"] = "transcription"
     trials_per_participant: int = Field(30, ge=1, le=5000)
     stimulus_px: int = Field(1000, ge=32, le=2000)
-    rt_max_ms: float = Field(200_000, gt=0)
+    rt_max_ms: float = Field(200_000, ge=100)
     practice_trials: int = Field(2, ge=0, le=100)
     practice_pass: Share = 0
     repeat_trials: int | None = Field(0, ge=0, le=500)
@@ -66,17 +65,10 @@ class Transcription(Task):
         return Screen(pictures, [])
 
     def score(self, expected: str, response: str) -> float | None:
-        """One less the character error rate, and at least 0."""
-        if not (truth := _plain(expected)):
-            return None
-        return max(0.0, 1 - Levenshtein.distance(truth, _plain(response)) / len(truth))
+        return text_score(expected, response)
 
     def simulate(self, trial: Trial, catalogue: Catalogue, observer: Observer) -> tuple[str, float]:
         text, rng = trial.expected or "simulated", observer.rng
         typical_ms = self.typical_rt_ms + SIMULATED_MS_PER_CHARACTER * len(text)
         clarity, rt_ms = observer.decide(self.difficulty(trial, catalogue), typical_ms)
         return "".join(c if rng.random() < clarity else rng.choice(string.ascii_lowercase) for c in text), rt_ms
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())

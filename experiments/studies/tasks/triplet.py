@@ -31,6 +31,8 @@ class Triplet(Task):
 
     task: Literal["triplet"] = "triplet"
     practice_trials: int = Field(4, ge=0, le=100)
+    shared_share: float = Field(0.1, ge=0, le=1)
+    """The share of trials that are the same triplets again. They give the noise ceiling."""
 
     @property
     def image_columns(self) -> Sequence[str]:
@@ -40,6 +42,9 @@ class Triplet(Task):
     def _anchors(self) -> int:
         """How many of the three pictures cannot be chosen."""
         return 0
+
+    def replays_first_round(self, number: int) -> bool:
+        return int(number * self.shared_share) > int((number - 1) * self.shared_share)
 
     def check(self, catalogue: Catalogue) -> None:
         catalogue.require_images(3, self.task)

@@ -51,15 +51,14 @@ class RecordPages(ModelAdmin):
         return record
 
     def render_page(self, request: HttpRequest, record: Any, **context: Any) -> HttpResponse:
+        shared = {"title": str(record), "original": record, "may_change": self.has_change_permission(request)}
+        return self.render_template(request, self.page_template, shared | self.page_context(request, record) | context)
+
+    def render_template(self, request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
         request.current_app = self.admin_site.name
-        shared = {
-            "title": str(record),
-            "opts": self.opts,
-            "original": record,
-            "may_change": self.has_change_permission(request),
-        }
-        everything = self.admin_site.each_context(request) | shared | self.page_context(request, record) | context
-        return TemplateResponse(request, self.page_template, everything)
+        return TemplateResponse(
+            request, template, self.admin_site.each_context(request) | {"opts": self.opts} | context
+        )
 
     def change_view(self, request: HttpRequest, object_id: str, *arguments: Any, **options: Any) -> HttpResponse:
         record = self._record(request, object_id)

@@ -3,13 +3,16 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from experiments.datasets.errors import InputError
-from experiments.studies.endings import overrule
-from experiments.studies.models import Payment, Session
+from experiments.studies.endings import overrule, withdraw
+from experiments.studies.models import Erasure, Payment, Session, erased_id
 from experiments.studies.performance import Sheet
 from fechner.dashboard.pages import RecordPages
+from training.runs.erasure import sweeps_trained_on
+from training.runs.models import Dataset
 
 DECISIONS = {"include": True, "exclude": False, "rules": None}
 
@@ -29,14 +32,29 @@ class SessionPages(RecordPages):
     def flagged(self, session: Session) -> str:
         return ", ".join(flag["rule"] for flag in session.flags)
 
+    def get_search_results(
+        self, request: HttpRequest, sessions: QuerySet[Session], term: str
+    ) -> tuple[QuerySet[Session], bool]:
+        found, _ = super().get_search_results(request, sessions, term)
+        return found | sessions.filter(participant=erased_id(term.strip())), False
+
+    def do_erase(self, request: HttpRequest, session: Session) -> None:
+        if request.POST.get("confirmation", "").strip().casefold() != "erase":
+            raise InputError("Nothing was erased. Type the word erase to confirm.")
+        withdraw(session)
+
     def page_context(self, request: HttpRequest, session: Session) -> dict[str, Any]:
         sheet = Sheet(session)
+        erasure = Erasure.objects.filter(session=session).first()
         return {
+            "erasure": erasure,
+            "erased_datasets": Dataset.objects.filter(hash__in=erasure.hashes) if erasure else [],
+            "trained": sweeps_trained_on(erasure.hashes) if erasure else [],
             "session": session,
             "answers": list((session.questionnaire or {}).items()),
             "answered": len(sheet.main) - len(sheet.unanswered(sheet.main)),
             "planned": len(sheet.main),
-            "code": None if session.preview else session.study.codes.get(session.status),
+            "code": None if session.preview else session.study.codes.get(session.exit or session.status),
             "payment": Payment.objects.filter(session=session).first(),
         }
 

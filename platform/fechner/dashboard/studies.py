@@ -1,12 +1,10 @@
 """A study's page: its progress, its links, and the buttons that pause and export it."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import Count, Q, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
 from experiments.datasets.errors import InputError
@@ -14,6 +12,7 @@ from experiments.studies.models import Session, Study
 from experiments.studies.participation.tokens import preview_key
 from experiments.studies.roster import write_roster
 from experiments.studies.standing import standing_of
+from fechner.dashboard.downloads import download
 from fechner.dashboard.pages import RecordPages, page_of
 from training.runs.exports import queue_export
 from training.runs.models import Dataset
@@ -67,11 +66,7 @@ class StudyPages(RecordPages):
             raise InputError("The limit must be a whole number above 0, or empty for no limit.")
         Study.objects.filter(pk=study.pk).update(max_active_sessions=int(limit) if limit else None)
 
-    def file(self, study: Study, name: str) -> HttpResponse:
+    def file(self, study: Study, name: str) -> HttpResponseBase:
         if name != "sessions.csv":
             raise Http404
-        with tempfile.TemporaryDirectory() as scratch:
-            write_roster(path := Path(scratch, name), study)
-            return HttpResponse(
-                path.read_bytes(), "text/csv; charset=utf-8", headers={"Content-Disposition": "attachment"}
-            )
+        return download(f"{study} sessions.csv", lambda path: write_roster(path, study))

@@ -1,6 +1,7 @@
 """Filling a study's quota from the command line, with people or with simulated participants."""
 
 import time
+from collections import Counter
 from contextlib import ExitStack
 from urllib.request import ProxyHandler, build_opener
 
@@ -15,16 +16,26 @@ from fechner.web_server import listen, serving
 from training.engine.progress_bars import ProgressBars
 
 POLL_S = 1
+LINKS_STOP = "The study's links have stopped with this command. Run `serve`, so that latecomers can finish or withdraw."
 
 
 def rehearse(study: Study, people: int, bars: ProgressBars) -> None:
     simulate(study, people, bars.show)
     standing = standing_of(study)
-    shortfall = "" if standing.quota_met else f" At least {standing.people_needed:,} more would fill it."
     bars.say(
-        f"{standing.included:,} simulated participants finished and were included. "
-        f"They filled {standing.filled:,} of the quota's {standing.needed:,} trials.{shortfall}"
+        f"Simulated participants who finished and were included: {standing.included:,}. "
+        f"They filled {standing.filled:,} of the quota's {standing.needed:,} trials."
     )
+    others = Counter(
+        session.get_status_display().lower() if not session.flags else f"failed {session.flags[0]['rule']}"
+        for session in study.sessions.filter(included=False, consented_at__isnull=False)
+    )
+    if others:
+        bars.say("The others: " + "; ".join(f"{outcome}: {count:,}" for outcome, count in others.most_common()) + ".")
+    if standing.given_up:
+        bars.say(f"{standing.given_up:,} trials got no usable answer from three people, and were given up.")
+    if standing.people_needed:
+        bars.say(f"The quota needs at least {standing.people_needed:,} more included participants.")
 
 
 def collect(study: Study, servers: ExitStack, bars: ProgressBars) -> None:
@@ -33,6 +44,7 @@ def collect(study: Study, servers: ExitStack, bars: ProgressBars) -> None:
     if standing.quota_met and not standing.sessions.get(Session.Status.ACTIVE):
         return
     if not _is_served(study):
+        servers.callback(bars.say, LINKS_STOP)
         servers.enter_context(serving(servers.enter_context(listen())))
         announce_dashboard(bars.say)
     for older in Study.objects.filter(name=study.name, simulated=False, pk__lt=study.pk):

@@ -6,97 +6,121 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
+from rich.table import Table
+from rich.text import Text
 
-from experiments.datasets.card import summary
 from experiments.datasets.errors import InputError
-from experiments.datasets.folder import SIMULATED_WARNING
+from experiments.datasets.folder import SIMULATED_WARNING, PsychDataset
+from experiments.datasets.freeze import Edition, adopt
+from experiments.datasets.importing.recipe import Imported
 from experiments.datasets.progress import Progress, throttled
-from experiments.datasets.records import Stimulus, TrialTable
-from experiments.datasets.responses import read_responses
-from experiments.datasets.sections import read_file
+from experiments.datasets.publishing.card import summary
 from experiments.datasets.stimuli import read_stimuli
 from experiments.studies.opening import Draft, draft_study, open_study
 from fechner.experiment.collection import collect, rehearse
-from fechner.experiment.outputs import check_out_folder, write_dataset, write_sweep
+from fechner.experiment.outputs import check_out_folder, holds_training, write_outputs
 from fechner.experiment.schema import Experiment
 from fechner.first_start import migrate
 from training.engine.config import check_classifiable
 from training.engine.events import EVENT
 from training.engine.progress_bars import ProgressBars
-from training.runs.exports import freeze_files, queue_export
+from training.runs.erasure import carry_out_erasures
+from training.runs.exports import freeze_files, queue_export, register
 from training.runs.foreground import see_through
-from training.runs.models import Sweep
+from training.runs.models import Dataset, Sweep
 from training.runs.sweeps import check_models, queue_sweep
 
 
 @dataclass(frozen=True)
 class Inputs:
-    source: Draft | tuple[list[Stimulus], TrialTable]
-    targets: list[list[Stimulus]]
+    source: Draft | Imported | PsychDataset
+    targets: list[Imported]
 
 
-def run_experiment(file: Path, out: Path | None, simulate: int | None, bars: ProgressBars) -> None:
-    experiment = read_file(file, Experiment)
+def run_experiment(experiment: Experiment, out: Path | None, simulate: int | None, bars: ProgressBars) -> None:
     if simulate and not experiment.study:
-        raise InputError(f"--simulate needs a [study], but {file} imports [responses]")
+        raise InputError("--simulate needs a [study], but this file imports its answers")
     out = out or Path("results") / (f"{experiment.name}-simulated" if simulate else experiment.name)
     check_out_folder(out)
-    name, seed, progress = experiment.name, experiment.seed, throttled(bars.show)
+    progress = throttled(bars.show)
     inputs = _read_inputs(experiment, progress)
 
     migrate()
     with ExitStack() as servers:
-        if isinstance(inputs.source, Draft):
-            study = open_study(name, inputs.source, simulated_people=simulate)
-            if simulate:
-                rehearse(study, simulate, bars)
-            else:
-                collect(study, servers, bars)
-            dataset = queue_export(study)
-            bars.show(f"Freezing {dataset}", 0, 1)
-            see_through(dataset)
-            bars.show(f"Freezing {dataset}", 1, 1)
+        if isinstance(source := inputs.source, Draft):
+            dataset = _collect_and_export(experiment, source, simulate, servers, bars)
+        elif isinstance(source, PsychDataset):
+            dataset = register(source)
         else:
-            dataset = freeze_files(name, *inputs.source, seed=seed, progress=progress)
+            for mapping in source.mappings:
+                bars.say(mapping)
+            dataset = freeze_files(experiment.edition, source, progress)
         bars.say(summary(dataset.frozen.manifest))
-        write_dataset(out, dataset.frozen)
+        unused_rows = source.unused.runs if isinstance(source, Imported) else []
+        if not (experiment.train and holds_training(out)):  # an earlier report stays until there is a new one
+            write_outputs(out, dataset.frozen, unused_rows)
 
         if experiment.train:
             transfers = [
-                (section, freeze_files(section.name, stimuli, TrialTable(), seed=seed, progress=progress))
-                for section, stimuli in zip(experiment.transfer, inputs.targets, strict=True)
+                (section, freeze_files(Edition(section.name, experiment.seed), target, progress))
+                for section, target in zip(experiment.transfer, inputs.targets, strict=True)
             ]
-            sweep = queue_sweep(name, dataset, seed, experiment.train, transfers)
+            sweep = queue_sweep(experiment.name, dataset, experiment.seed, experiment.train, transfers)
             _train(sweep, bars)
-            write_sweep(out, sweep)
-    if simulate:
+            write_outputs(out, dataset.frozen, unused_rows, sweep)
+    if dataset.simulated:
         bars.say(SIMULATED_WARNING)
     bars.say(f"Results are in {out}" + (f". Start with {out / 'report.html'}" if experiment.train else ""))
 
 
+def show_preview(experiment: Experiment, bars: ProgressBars) -> None:
+    if not experiment.responses:
+        raise InputError("--preview shows how [responses] would be read, and there is no such section")
+    preview = experiment.preview()
+    if preview.problem:
+        raise InputError(preview.problem)
+    bars.say(preview.source.describe())
+    table = Table(*preview.source.columns)
+    for row in preview.rows:
+        table.add_row(*map(Text, row))
+    bars.console.print(table)
+
+
 def _read_inputs(experiment: Experiment, progress: Progress) -> Inputs:
-    section, seed = experiment.stimuli, experiment.seed
+    section, seed, store = experiment.stimuli, experiment.seed, settings.IMAGE_STORE
     with ThreadPoolExecutor(1) as background:
         models_checked = background.submit(check_models, experiment.train) if experiment.train else None
-        shown = read_stimuli(section, settings.IMAGE_STORE, progress)
-        source: Draft | tuple[list[Stimulus], TrialTable]
-        if experiment.study:
-            source = draft_study(experiment.study, section, shown, seed)
-            stimuli = source.stimuli
+        source: Draft | Imported | PsychDataset
+        if experiment.dataset:
+            source = adopt(experiment.dataset, settings.DATASETS)
+        elif experiment.study and section:
+            source = draft_study(experiment.study, section, read_stimuli(section, store, progress), seed)
         else:
-            assert experiment.responses
-            stimuli, table = read_responses(experiment.responses, shown)
-            stimuli = section.split(stimuli, seed)
-            source = stimuli, table
+            source = experiment.read(store, progress)
 
         targets = []
         for transfer in experiment.transfer:
-            targets.append(transfer.split(read_stimuli(transfer, settings.IMAGE_STORE, progress).stimuli, seed))
-            check_classifiable(str(transfer.images), targets[-1])
+            targets.append(Imported(transfer.split(read_stimuli(transfer, store, progress).stimuli, seed)))
+            check_classifiable(str(transfer.images), targets[-1].stimuli)
         if models_checked:
             models_checked.result()
-            check_classifiable(str(section.images), stimuli)
+            check_classifiable(str(section.images) if section else experiment.name, source.stimuli)
     return Inputs(source, targets)
+
+
+def _collect_and_export(
+    experiment: Experiment, draft: Draft, simulate: int | None, servers: ExitStack, bars: ProgressBars
+) -> Dataset:
+    study = open_study(experiment.name, draft, simulated_people=simulate, publication=experiment.publication)
+    if simulate:
+        rehearse(study, simulate, bars)
+    else:
+        collect(study, servers, bars)
+    carry_out_erasures()
+    dataset = queue_export(study)
+    see_through(dataset, lambda: bars.show(f"Freezing {dataset}", *dataset.steps))
+    bars.show(f"Freezing {dataset}", 1, 1)
+    return dataset
 
 
 def _train(sweep: Sweep, bars: ProgressBars) -> None:
@@ -105,7 +129,10 @@ def _train(sweep: Sweep, bars: ProgressBars) -> None:
         return
     if sweep.status == Sweep.Status.RUNNING:
         bars.say("Another process has this training. If that one has died, it resumes here within 30 s.")
-    cursor = 0
+    # Each attempt begins by telling all that matters, so older events are passed over.
+    earlier = sweep.events.order_by("pk").values_list("pk", flat=True)
+    following = sweep.status == Sweep.Status.RUNNING
+    cursor = (earlier.filter(data__type="planned").last() or 1) - 1 if following else earlier.last() or 0
 
     def show_news() -> None:
         nonlocal cursor

@@ -4,8 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import PlainValidator, model_validator
 
-from experiments.datasets.responses import ResponsesSection
-from experiments.datasets.sections import Name, Section, Seed
+from experiments.datasets.importing.recipe import Recipe
 from experiments.datasets.stimuli import StimuliSection
 from experiments.studies.tasks import parse_design
 from experiments.studies.tasks.base import Task
@@ -16,19 +15,20 @@ class TransferSection(TransferSettings, StimuliSection):
     pass
 
 
-class Experiment(Section):
-    name: Name
-    seed: Seed = 0
-    stimuli: StimuliSection
+class Experiment(Recipe):
     study: Annotated[Task | None, PlainValidator(lambda given, info: parse_design(given, info.context))] = None
-    responses: ResponsesSection | None = None
     train: TrainSection | None = None
     transfer: list[TransferSection] = []
 
     @model_validator(mode="after")
     def _sections_fit_together(self) -> Self:
-        if (self.study is None) == (self.responses is None):
-            raise ValueError("give either [study], to collect answers, or [responses], to import them")
+        sources = 3 - [self.study, self.responses, self.dataset].count(None)
+        if sources > 1 or not (sources or self.stimuli):
+            raise ValueError("give either [study], to collect answers, or [responses] or `dataset`, to import them")
+        if self.study and not self.stimuli:
+            raise ValueError("[study] needs a [stimuli] section")
+        if self.dataset and (self.stimuli or "publication" in self.model_fields_set):
+            raise ValueError("a `dataset` is frozen, so [stimuli] and [publication] cannot apply to it")
         if self.train:
             check_transfers(self.train, self.transfer)
         elif self.transfer:

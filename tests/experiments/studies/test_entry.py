@@ -204,3 +204,28 @@ def test_questions_are_checked():
         with pytest.raises(Refusal):
             steps.answer_questions(person.session, steps.Questionnaire(answers=answers))
     assert person.advance()["step"] == "questions"
+
+
+def test_closing_the_page_is_paid_as_stopping_is_and_completes_if_nothing_was_left():
+    study = make_study(reward=3)
+    halfway, finished = Person(study).consent(), Person(study).consent()
+    halfway.send(halfway.answers()[:3])
+    finished.send(finished.answers())
+    for person in (halfway, finished):
+        age(person.session, hours=1)
+    endings.expire_all_idle()
+    outcomes = [(person.session.status, person.session.payment.amount) for person in (halfway, finished)]
+    assert outcomes == [("dropped_out", 1.5), ("complete", 3)] and finished.session.included
+
+    halfway.send(halfway.answers()[3:])
+    assert (halfway.session.status, halfway.session.late) == ("active", True)
+    assert (halfway.advance()["status"], halfway.session.payment.amount) == ("complete", 3)
+
+
+def test_a_later_visit_shows_the_conditions_debrief_and_the_first_code():
+    study = make_study(conditions=[{"name": "told", "wording": {"debrief": "We misled you."}}])
+    (person := Person(study, "abc").consent()).finish()
+    assert Person(study, "abc").look()["wording"] == {"debrief": "We misled you."}
+    endings.withdraw(person.session)
+    again = Person(study, "abc").look()
+    assert (again["status"], again["code"], Session.objects.count()) == ("withdrawn", study.codes["complete"], 1)

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experiments.datasets.errors import InputError
+from experiments.datasets.folder import TRIALS_CSV
 from experiments.studies import endings, pool
 from experiments.studies.export import export_study
 from experiments.studies.models import Session
@@ -66,14 +67,14 @@ def test_failure_22_every_cell_fills_despite_drop_outs_and_careless_people():
     study = make_study(
         base={"task": "2afc"},
         stimuli=imaginary_stimuli(30, 20),
-        judgments_per_stimulus=12,
+        judgments_per_stimulus=18,
         conditions=conditions,
         simulated=1,
     )
     crowd = run_crowd(study, dropout=0.3, careless=0.15, rng=random.Random(0))
     usable = usable_judgments(study)
-    assert len(usable) == 2 * 600 and min(usable.values()) >= 12
-    assert usable.total() < 1.1 * 2 * 600 * 12
+    assert len(usable) == 2 * 600 and min(usable.values()) >= 18
+    assert usable.total() < 1.1 * 2 * 600 * 18
     assert crowd.dropped > 20 and crowd.careless > 8
 
 
@@ -123,7 +124,7 @@ def test_a_trial_list_is_run_as_written(glyphs, tmp_path):
     )
     study = make_study(glyphs, trial_list=listed, trials_per_participant=2, judgments_per_stimulus=1)
     Person(study).consent().finish()
-    with (export_study(study).folder / "trials.csv").open() as file:
+    with (export_study(study).folder / TRIALS_CSV).open() as file:
         rows = {(row["right"], row["expected"], row["perturbation"], row["level"]) for row in csv.DictReader(file)}
     assert rows == {("glyph-01/02.png", "same", "blur", "1.5"), ("glyph-02/01.png", "different", "", "")}
     assert standing_of(study).quota_met

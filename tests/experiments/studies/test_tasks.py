@@ -144,3 +144,19 @@ def test_transcription_is_scored_by_character_errors():
     score = parse_design({"task": "transcription"}).score
     assert [score("a line", typed) for typed in (" a  line ", "a lane", "x" * 20)] == [1, pytest.approx(5 / 6), 0]
     assert score("", "anything") is None
+
+
+@pytest.mark.parametrize(("name", "most_uneven"), [("naming", 0), ("matching", 0), ("2afc", 2)])
+def test_each_image_gets_each_level_alike(name, most_uneven):
+    task, catalogue = drafted({"task": name, "perturbations": [{"kind": "blur", "levels": [0, 1, 3, 5]}]})
+    seen = Counter((image, t.level) for t in plan_pool(task, catalogue, [], random.Random(0)) for image in t.judged)
+    counts = [seen[image, level] for image in range(240) for level in (0, 1, 3, 5)]
+    assert max(abs(count - 2) for count in counts) <= most_uneven and counts.count(0) <= 0.02 * len(counts)
+
+
+def test_a_small_set_gets_short_sessions_unless_the_length_was_chosen():
+    lengths = [
+        drafted({"task": "naming"} | keys, 4, 10)[0].trials_per_participant
+        for keys in ({}, {"trials_per_participant": 100})
+    ]
+    assert lengths == [24, 100]  # 16 images are left for two attempts at practice

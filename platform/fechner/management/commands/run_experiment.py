@@ -3,7 +3,9 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
-from fechner.experiment.pipeline import run_experiment
+from experiments.datasets.sections import read_file
+from fechner.experiment.pipeline import run_experiment, show_preview
+from fechner.experiment.schema import Experiment
 from fechner.management.base import FechnerCommand
 from training.engine.progress_bars import ProgressBars
 
@@ -23,11 +25,16 @@ class Command(FechnerCommand):
         parser.add_argument(
             "--simulate", type=people, metavar="N", help="let up to N simulated participants answer a copy of the study"
         )
+        parser.add_argument("--preview", action="store_true", help="show how [responses] would be read, and stop")
 
-    def handle(self, file: Path, out: Path | None, simulate: int | None, **options: Any) -> None:
+    def handle(self, file: Path, out: Path | None, simulate: int | None, preview: bool, **options: Any) -> None:
         try:
             with ProgressBars() as bars:
-                run_experiment(file, out, simulate, bars)
+                experiment = read_file(file, Experiment)
+                if preview:
+                    show_preview(experiment, bars)
+                else:
+                    run_experiment(experiment, out, simulate, bars)
         except KeyboardInterrupt:
             self.stderr.write("Stopped. Run the same command to resume.")
             sys.exit(130)

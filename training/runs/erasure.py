@@ -1,0 +1,47 @@
+"""Carrying a withdrawal through to the datasets that hold the person's trials."""
+
+from contextlib import suppress
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from experiments.datasets.errors import InputError
+from experiments.datasets.files import remove
+from experiments.studies.models import Erasure
+from training.runs.exports import queue_export
+from training.runs.jobs import cancel
+from training.runs.models import Dataset, Job, Sweep
+
+
+def carry_out_erasures() -> None:
+    """Safe to repeat after a crash. Each removed dataset is replaced by a new version, if anybody is left."""
+    for erasure in Erasure.objects.filter(finished_at__isnull=True).select_related("session__study"):
+        study, pseudonym = erasure.session.study, erasure.session.pseudonym
+        # An export that is running may have read the trials already. It is looked at once it has ended.
+        exporting = study.datasets.filter(status=Job.Status.RUNNING).exists()
+        for dataset in study.datasets.filter(status=Job.Status.DONE).exclude(hash__in=erasure.hashes):
+            if dataset.frozen.has_participant(pseudonym):
+                erasure.hashes.append(dataset.hash)
+        erasure.save(update_fields=["hashes"])
+
+        Dataset.objects.filter(hash__in=erasure.hashes).update(status=Job.Status.ERASED)
+        for sweep in sweeps_trained_on(erasure.hashes):
+            cancel(sweep)
+        for digest in erasure.hashes:
+            remove(settings.DATASETS / digest)
+        if erasure.hashes:
+            with suppress(InputError):
+                queue_export(study)
+        if not exporting:
+            Erasure.objects.filter(pk=erasure.pk).update(finished_at=timezone.now())
+
+
+def sweeps_trained_on(hashes: list[str]) -> QuerySet[Sweep]:
+    """Their weights cannot be cleaned, so they are kept and listed."""
+    return Sweep.objects.filter(Q(dataset__hash__in=hashes) | Q(targets__hash__in=hashes)).distinct()
+
+
+def awaits_erasure(dataset: Dataset) -> bool:
+    """Until a worker has looked, a dataset may hold somebody who has withdrawn."""
+    return Erasure.objects.filter(finished_at__isnull=True, session__study__datasets=dataset).exists()
