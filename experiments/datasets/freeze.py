@@ -5,12 +5,16 @@ import shutil
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from experiments.datasets import folder as layout
+from experiments.datasets.batches import batches
 from experiments.datasets.errors import InputError
 from experiments.datasets.files import scratch_in
 from experiments.datasets.folder import Manifest, PsychDataset, Publication, sha256_of
@@ -25,6 +29,7 @@ from experiments.datasets.sheets import reading
 from experiments.datasets.tables import write_table
 
 LABEL_COLUMNS = ("image", "split", "judgments", "accuracy", "rt_ms")
+STIMULI_PER_BATCH = 100  # each brings its image along
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def freeze(
         if table.task:
             columns["trials"] = trial_columns(table)
             parquet["trials"] = write_tables(
-                folder, layout.TRIALS_CSV, "trials", columns["trials"], _trial_rows(stimuli, table, tally)
+                folder, layout.TRIALS_CSV, "trials", columns["trials"], _trial_batches(stimuli, table, tally)
             )
         labels = tally.labels(edition.rt_label)
         pictures = with_pictures(folder / "images") if files else None
@@ -91,7 +96,9 @@ def freeze(
         )
         _describe(folder, manifest, columns, parquet)
         paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-        sums = "".join(f"{sha256_of(folder / path)}  {path}\n" for path in paths)
+        with ThreadPoolExecutor(2) as threads:
+            digests = threads.map(sha256_of, [folder / path for path in paths])
+        sums = "".join(f"{digest}  {path}\n" for digest, path in zip(digests, paths, strict=True))
         (folder / layout.CHECKSUMS).write_text(sums, encoding="utf-8")
         return _shelve(folder, datasets)
 
@@ -135,34 +142,33 @@ def _shelve(folder: Path, datasets: Path) -> PsychDataset:
     return PsychDataset(frozen)
 
 
-def _trial_rows(stimuli: Sequence[Stimulus], table: TrialTable, tally: Tally) -> Iterator[tuple[Any, ...]]:
-    names: dict[int | None, str] = {None: ""} | {at: stimulus.image for at, stimulus in enumerate(stimuli)}
-    has_target = table.task == "matching"
-    for trial in table.trials:
-        tally.add(trial)
-        # A catch trial may show no stimulus at all.
-        splits = {stimuli[at].split for at in trial.images if at is not None} or {"train"}
-        yield (
-            trial.participant,
-            trial.number,
-            *[names[at] for at in trial.images],
-            names[trial.judged[0]] if has_target else "",
-            trial.split or ("mixed" if len(splits) > 1 else splits.pop()),
-            trial.condition,
-            trial.perturbation,
-            trial.level,
-            trial.expected,
-            trial.response,
-            None if trial.correct is None else round(float(trial.correct), 4),
-            trial.rt_ms,
-            trial.excluded,
-            *trial.details,
-            table.simulated,
-        )
+def _trial_batches(stimuli: Sequence[Stimulus], table: TrialTable, tally: Tally) -> Iterator[list[Any]]:
+    """In the order of `trial_columns`."""
+    # The last entries stand for NO_IMAGE.
+    names = np.array([*(stimulus.image for stimulus in stimuli), ""], dtype=object)
+    split_bits = np.array([*(1 << SPLITS.index(stimulus.split) for stimulus in stimuli), 0])
+    # By the bits of a trial's splits. A catch trial may show no stimulus at all.
+    split_names = np.array(["train", "train", "val", "mixed", "test", "mixed", "mixed", "mixed"], dtype=object)
+    for batch in batches(table.trials):
+        tally.add(batch)
+        splits = split_names[np.bitwise_or.reduce(split_bits[batch.images], axis=1)]
+        yield [
+            batch["participant"],
+            batch["number"],
+            *names[batch.images.T].tolist(),
+            [names[judged[0]] if table.task == "matching" else "" for judged in batch["judged"]],
+            [given or found for given, found in zip(batch["split"], splits, strict=True)],
+            *(batch[field] for field in ("condition", "perturbation", "level", "expected", "response")),
+            np.ma.masked_invalid(batch.numbers("correct").round(4)),
+            batch["rt_ms"],
+            batch["excluded"],
+            *zip(*batch["details"], strict=True),
+            [table.simulated] * len(splits),
+        ]
 
 
 def _write_labels(folder: Path, labelled: list[LabelledStimulus], simulated: bool) -> Iterator[list[Any]]:
-    """Returns the rows of the stimulus table, whose columns are the record's fields in order."""
+    """Then yields batches of the stimulus table, whose columns are the record's fields in order."""
     names = [field.name for field in fields(LabelledStimulus)]
     values = attrgetter(*names)
     with (folder / layout.STIMULI).open("w", encoding="utf-8") as lines:
@@ -170,7 +176,9 @@ def _write_labels(folder: Path, labelled: list[LabelledStimulus], simulated: boo
             json.dumps(dict(zip(names, values(s), strict=True)), ensure_ascii=False) + "\n" for s in labelled
         )
     write_table(folder / "labels.csv", LABEL_COLUMNS, map(attrgetter(*LABEL_COLUMNS), labelled), simulated=simulated)
-    return ([json.dumps(v, ensure_ascii=False) if type(v) is dict else v for v in values(s)] for s in labelled)
+    for start in range(0, len(labelled), STIMULI_PER_BATCH):
+        columns = zip(*map(values, labelled[start : start + STIMULI_PER_BATCH]), strict=True)
+        yield [[json.dumps(v, ensure_ascii=False) if type(v) is dict else v for v in column] for column in columns]
 
 
 def _describe(folder: Path, manifest: Manifest, columns: metadata.Columns, parquet: dict[str, dict[str, str]]) -> None:

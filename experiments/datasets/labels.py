@@ -1,5 +1,6 @@
 """Per-stimulus labels and a dataset's statistics, tallied from a stream of trials."""
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,9 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from experiments.datasets.batches import Batch
 from experiments.datasets.folder import Statistics
 from experiments.datasets.psychometric import Curves
-from experiments.datasets.records import TRIPLET_TASKS, LabelledStimulus, Stimulus, Trial, TrialTable, first_option
+from experiments.datasets.records import TRIPLET_TASKS, LabelledStimulus, Stimulus, TrialTable, first_option
 from experiments.datasets.reliability import TripletVotes, split_half
 from experiments.datasets.timed_trials import RtLog
 from experiments.datasets.transcripts import consensus, plain
@@ -28,54 +30,57 @@ class Tally:
     def __init__(self, stimuli: Sequence[Stimulus], table: TrialTable) -> None:
         self._stimuli, self._table = stimuli, table
         self._first_option = first_option(table.image_columns)
-        self._judgments = [0] * len(stimuli)
-        self._scored = [0] * len(stimuli)
-        self._correct = [0.0] * len(stimuli)
-        self._choices: dict[int, Counter[str]] = defaultdict(Counter)
+        self._judgments, self._scored, self._correct = np.zeros((3, len(stimuli)))
+        self._choices: Counter[tuple[int, str]] = Counter()
         self._rts, self._curves, self._votes = RtLog(), Curves(), TripletVotes(self._first_option)
         self._misses, self._scored_trials, self._total_score = 0, 0, 0.0
-        self.participants: dict[str, int] = {}
+        self.participants: dict[str, int] = defaultdict(itertools.count().__next__)
         self.trials = 0
         self.exclusions: Counter[str] = Counter()
 
-    def add(self, trial: Trial) -> None:
-        self.trials += 1
-        if trial.excluded:
-            self.exclusions[trial.excluded] += 1
-            return
-        participant = self.participants.setdefault(trial.participant, len(self.participants))
-        for position in trial.judged:
-            self._judgments[position] += 1
-        if (correct := trial.correct) is not None:
-            self._scored_trials += 1
-            self._total_score += correct
-            for position in trial.judged:
-                self._scored[position] += 1
-                self._correct[position] += correct
-            if trial.level is not None:
-                self._curves.add(trial, trial.level, correct)
-        if trial.response:
-            self._count_choice(trial, trial.response)
-        self._misses += trial.response == ""
-        if trial.rt_ms:
-            self._rts.add(trial, trial.rt_ms, participant)
-
-    def _count_choice(self, trial: Trial, response: str) -> None:
-        task = self._table.task
-        if task in ("matching", *TRIPLET_TASKS) and response.isdecimal():
-            chosen = trial.images[self._first_option + int(response) - 1]
-            assert chosen is not None
-            if task in TRIPLET_TASKS:
-                self._votes.add(trial, chosen)
-                for image in trial.images[self._first_option :]:
-                    assert image is not None
-                    self._choices[image]["chosen" if image == chosen else "not chosen"] += 1
+    def add(self, batch: Batch) -> None:
+        self.trials += len(batch.trials)
+        if reasons := list(filter(None, batch["excluded"])):
+            self.exclusions.update(reasons)
+            if len(reasons) == len(batch.trials):
                 return
-            response = self._stimuli[chosen].label or self._stimuli[chosen].image
-        elif task == "transcription":
-            response = plain(response)
-        for position in trial.judged:
-            self._choices[position][response] += 1
+            batch = Batch([trial for trial in batch.trials if not trial.excluded])
+        correct = batch.numbers("correct")
+        scored, scores = ~np.isnan(correct), np.nan_to_num(correct)
+        np.add.at(self._judgments, batch.judged, 1.0)
+        np.add.at(self._scored, batch.judged, np.repeat(scored, batch.sizes).astype(float))
+        np.add.at(self._correct, batch.judged, np.repeat(scores, batch.sizes))
+        self._scored_trials += int(scored.sum())
+        self._total_score += float(scores.sum())
+        self._misses += batch["response"].count("")
+        self._curves.add(batch)
+        self._rts.add(batch, list(map(self.participants.__getitem__, batch["participant"])))
+        if self._table.task in TRIPLET_TASKS:
+            self._count_votes(batch)
+        else:
+            answers = np.repeat(np.array(self._meanings(batch), dtype=object), batch.sizes)
+            self._choices.update(zip(batch.judged.tolist(), answers, strict=True))
+
+    def _meanings(self, batch: Batch) -> Sequence[str | None]:
+        if self._table.task == "transcription":
+            return [response and plain(response) for response in batch["response"]]
+        if self._table.task != "matching":
+            return batch["response"]
+        meanings = list(batch["response"])
+        for at, response in enumerate(meanings):
+            if response and response.isdecimal():
+                chosen = self._stimuli[batch.images[at, self._first_option + int(response) - 1]]
+                meanings[at] = chosen.label or chosen.image
+        return meanings
+
+    def _count_votes(self, batch: Batch) -> None:
+        places = np.array([int(response or 0) for response in batch["response"]])
+        images, places = batch.images[places > 0], places[places > 0]
+        chosen = images[np.arange(len(images)), self._first_option + places - 1]
+        self._votes.add(images, chosen)
+        options = images[:, self._first_option :]
+        self._choices.update(zip(chosen.tolist(), itertools.repeat("chosen")))
+        self._choices.update(zip(options[options != chosen[:, None]].tolist(), itertools.repeat("not chosen")))
 
     def labels(self, method: RtLabel) -> Labels:
         from experiments.datasets import rt_model  # scipy would add 40 MB to the web server
@@ -88,10 +93,15 @@ class Tally:
         timed = self._rts.everything()
         overall = fit(timed, count)
 
+        choices_of: dict[int, Counter[str]] = defaultdict(Counter)
+        for (at, answer), votes in self._choices.items():
+            if answer:
+                choices_of[at][answer] = votes
+
         labelled = []
         for at, stimulus in enumerate(self._stimuli):
             rts = training if stimulus.split == "train" else overall
-            choices, has_rt = self._choices.get(at, Counter()), rts.counts[at] > 0
+            choices, has_rt = choices_of[at], rts.counts[at] > 0
             agreed, agreement = consensus(choices) if choices and self._table.task == "transcription" else (None, None)
             labelled.append(
                 LabelledStimulus(
@@ -101,8 +111,8 @@ class Tally:
                     text=stimulus.text,
                     group=stimulus.group,
                     split=stimulus.split,
-                    judgments=self._judgments[at],
-                    accuracy=round(self._correct[at] / self._scored[at], 4) if self._scored[at] else None,
+                    judgments=int(self._judgments[at]),
+                    accuracy=round(float(self._correct[at] / self._scored[at]), 4) if self._scored[at] else None,
                     rt_ms=round(float(rts.rt_ms[at]), 1) if has_rt else None,
                     rt_se_ms=round(float(rts.se_ms[at]), 1) if has_rt and math.isfinite(rts.se_ms[at]) else None,
                     rt_count=int(rts.counts[at]),

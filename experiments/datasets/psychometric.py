@@ -1,12 +1,12 @@
 """Accuracy against the level of a perturbation, and the threshold on that curve."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from experiments.datasets.records import Trial
+from experiments.datasets.batches import Batch
 
 MIN_LEVELS = 3
 LAPSE_RATES = np.linspace(0, 0.1, 6)
@@ -37,11 +37,12 @@ class Curves:
             lambda: defaultdict(lambda: [0, 0, 0])
         )
 
-    def add(self, trial: Trial, level: float, correct: float) -> None:
-        cell = self._cells[trial.condition, trial.perturbation][level]
-        cell[0] += 1
-        cell[1] += correct
-        cell[2] += trial.chance
+    def add(self, batch: Batch) -> None:
+        columns = (batch[field] for field in ("condition", "perturbation", "level", "correct", "chance"))
+        for (condition, perturbation, level, correct, chance), count in Counter(zip(*columns, strict=True)).items():
+            if level is not None and correct is not None:
+                cell = self._cells[condition, perturbation][level]
+                cell[:] = cell[0] + count, cell[1] + count * correct, cell[2] + count * chance
 
     def fitted(self) -> list[Curve]:
         curves = []

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from experiments.datasets.records import Trial
 from experiments.datasets.timed_trials import TimedTrials
 
 HALVINGS = 40
@@ -74,12 +73,11 @@ class TripletVotes:
         self._anchors = anchors
         self._triplets, self._choices = array("i"), array("b")
 
-    def add(self, trial: Trial, chosen: int) -> None:
+    def add(self, images: NDArray[np.intp], chosen: NDArray[np.intp]) -> None:
         """A triplet is the same in any order of its options."""
-        images = [image for image in trial.images if image is not None]
-        options = sorted(images[self._anchors :])
-        self._triplets.extend(images[: self._anchors] + options)
-        self._choices.append(options.index(chosen))
+        options = np.sort(images[:, self._anchors :])
+        self._triplets.frombytes(np.hstack([images[:, : self._anchors], options]).astype(np.int32).tobytes())
+        self._choices.frombytes((options == chosen[:, None]).argmax(axis=1).astype(np.int8).tobytes())
 
     def ceiling(self) -> NoiseCeiling | None:
         if not self._choices:

@@ -1,12 +1,15 @@
 """Reaction times as compact arrays: about 30 bytes a trial, so that millions fit in memory."""
 
 from array import array
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import compress, count
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from experiments.datasets.records import Trial
+from experiments.datasets.batches import Batch
 
 
 class TimedTrials(NamedTuple):
@@ -36,16 +39,17 @@ class RtLog:
     def __init__(self) -> None:
         self._judged, self._sizes, self._participants, self._contexts = (array("i") for _ in range(4))
         self._rt_ms, self._held_out = array("d"), array("b")
-        self._context_codes: dict[tuple[str, str, float | None, str], int] = {}
+        self._context_codes: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
 
-    def add(self, trial: Trial, rt_ms: float, participant: int) -> None:
-        context = (trial.condition, trial.perturbation, trial.level, trial.kind)
-        self._judged.extend(trial.judged)
-        self._sizes.append(len(trial.judged))
-        self._participants.append(participant)
-        self._contexts.append(self._context_codes.setdefault(context, len(self._context_codes)))
-        self._rt_ms.append(rt_ms)
-        self._held_out.append(trial.split not in ("", "train"))
+    def add(self, batch: Batch, participants: Iterable[int]) -> None:
+        timed = batch.numbers("rt_ms") > 0
+        contexts = zip(batch["condition"], batch["perturbation"], batch["level"], batch["kind"], strict=True)
+        self._judged.frombytes(batch.judged[np.repeat(timed, batch.sizes)].tobytes())
+        self._sizes.frombytes(batch.sizes[timed].tobytes())
+        self._participants.extend(compress(participants, timed))
+        self._contexts.extend(map(self._context_codes.__getitem__, compress(contexts, timed)))
+        self._rt_ms.extend(compress(batch["rt_ms"], timed))
+        self._held_out.extend([split not in ("", "train") for split in compress(batch["split"], timed)])
 
     def everything(self) -> TimedTrials:
         columns = (self._judged, self._sizes, self._participants, self._contexts, self._rt_ms)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import Any, get_args
 
 from django.conf import settings
@@ -88,7 +87,6 @@ def _session_exclusion(session: Session) -> str:
 
 
 def _trials(sessions: list[Session], progress: Progress) -> Iterator[records.Trial]:
-    evidence_of = attrgetter(*Evidence.model_fields)
     for number, session in enumerate(sessions, 1):
         task, pseudonym, excluded = session.task, session.pseudonym, _session_exclusion(session)
         for index, (trial, response, rt_ms, score, evidence, unusable) in Sheet(session).outcomes.items():
@@ -108,6 +106,6 @@ def _trials(sessions: list[Session], progress: Progress) -> Iterator[records.Tri
                 level=trial.level if trial.perturbation else None,
                 kind=task.kind_of(trial),
                 chance=1 / len(choices) if choices else 0,
-                details=(trial.role, "|".join(trial.choices), *evidence_of(evidence)),
+                details=(trial.role, "|".join(trial.choices), *vars(evidence).values()),
             )
         progress("Exporting sessions", number, len(sessions))

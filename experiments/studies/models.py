@@ -2,11 +2,12 @@ import secrets
 from functools import lru_cache
 
 from django.conf import settings
-from django.db import models
+from django.db import connection, models
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from pydantic_core import from_json
 
 from experiments.datasets import records
 from experiments.datasets.sections import fingerprint
@@ -178,9 +179,23 @@ class Session(models.Model):
         self.refresh_from_db()
         self.study = study
 
+    # An export runs these two for every session, and the ORM would take longer than the rows do.
+
     def trials(self) -> list[Trial]:
-        rows = Playlist.objects.filter(session=self).values_list("trials", flat=True).first()
-        return [Trial(*row) for row in rows or ()]
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT trials FROM {Playlist._meta.db_table} WHERE session_id = %s", [self.pk])
+            return [Trial(*row) for (stored,) in cursor.fetchall() for row in from_json(stored)]
+
+    def stored_answers(self) -> list[tuple[int, str, float | None, str]]:
+        """Each trial's index, response, RT and evidence, in order."""
+        first = self.first_trial_id
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"SELECT id - %s, response, rt_ms, evidence FROM {Response._meta.db_table} "
+                "WHERE id >= %s AND id < %s ORDER BY id",
+                [first, first, first + TRIAL_IDS_PER_SESSION],
+            )
+            return cursor.fetchall()
 
 
 class Playlist(models.Model):

@@ -77,14 +77,12 @@ class Sheet:
     @cached_property
     def outcomes(self) -> dict[int, Outcome]:
         """By the trial's index, in order."""
-        task, first = self.session.task, self.session.first_trial_id
-        outcomes = {}
-        for pk, response, rt_ms, stored in self.session.responses.values_list("pk", "response", "rt_ms", "evidence"):
-            trial, evidence = self.trials[pk - first], Evidence.model_validate_json(stored)
-            score = task.score(trial.expected, response)
-            outcomes[pk - first] = Outcome(
-                trial, response, rt_ms, score, evidence, _exclusion(task, trial, rt_ms, evidence)
-            )
+        task, trials, outcomes = self.session.task, self.trials, {}
+        score = task.score
+        for index, response, rt_ms, stored in self.session.stored_answers():
+            trial, evidence = trials[index], Evidence.model_validate_json(stored)
+            excluded = _exclusion(task, trial, rt_ms, evidence)
+            outcomes[index] = Outcome(trial, response, rt_ms, score(trial.expected, response), evidence, excluded)
         return outcomes
 
     @cached_property

@@ -7,6 +7,7 @@ from collections import defaultdict
 
 from scipy.stats import spearmanr
 
+from experiments.datasets.batches import Batch
 from experiments.datasets.labels import Tally
 from experiments.datasets.records import Stimulus, Trial, TrialTable
 
@@ -27,9 +28,12 @@ def label_correlations(data, observers, draws):
         rng = random.Random(draw)
         rng.shuffle(people)
         tally = Tally([Stimulus(image, "", split="train") for image in rts], TrialTable("naming", ["image"]))
-        for at, of_image in enumerate(rts.values()):
-            for person in rng.sample(people[:5], observers):
-                tally.add(Trial(person, 1, [at], [at], "", None, None, of_image.get(person)))
+        trials = [
+            Trial(person, 1, [at], [at], "", None, None, of_image.get(person))
+            for at, of_image in enumerate(rts.values())
+            for person in rng.sample(people[:5], observers)
+        ]
+        tally.add(Batch(trials))
         others = [statistics.fmean(of_image[p] for p in people[5:] if p in of_image) for of_image in rts.values()]
         for method, correlations in found.items():
             labels = [stimulus.rt_ms or float("nan") for stimulus in tally.labels(method).stimuli]

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,6 @@ from experiments.datasets.records import Column
 TYPES = {"text": pa.string(), "integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_()}
 PICTURE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 HUB_SPLITS = {"val": "validation"}
-ROWS_PER_BATCH = 10_000
-PICTURES_PER_BATCH = 100
-
 Embellish = Callable[[pa.RecordBatch], pa.RecordBatch]
 
 
@@ -26,16 +23,20 @@ def write_tables(
     csv_path: str,
     name: str,
     columns: Sequence[Column],
-    rows: Iterable[Sequence[Any]],
+    batches: Iterable[Sequence[Any]],
     embellish: Embellish | None = None,
 ) -> dict[str, str]:
-    """Returns the Parquet files by split. An empty split gets none, since `datasets` cannot read an empty file."""
+    """Each batch is a sequence of columns. Returns the Parquet files by split.
+
+    An empty split gets no file, since `datasets` cannot read an empty one.
+    """
     schema = pa.schema({column.name: TYPES[column.type] for column in columns})
-    remaining, writers = iter(rows), {}
-    with ExitStack() as files:
+    writers = {}
+    # Arrow writes without the interpreter, so a second thread writes one batch while the next is made.
+    with ExitStack() as files, ThreadPoolExecutor(1) as background:
         text = files.enter_context(csv.CSVWriter(str(folder / csv_path), schema))
-        while some := list(islice(remaining, PICTURES_PER_BATCH if embellish else ROWS_PER_BATCH)):
-            batch = pa.record_batch([list(values) for values in zip(*some, strict=True)], schema=schema)
+
+        def write(batch: pa.RecordBatch) -> None:
             text.write(batch)
             batch = embellish(batch) if embellish else batch
             for split in compute.unique(batch["split"]).to_pylist():
@@ -43,6 +44,13 @@ def write_tables(
                     path = folder / "parquet" / f"{name}-{split}.parquet"
                     writers[split] = files.enter_context(parquet.ParquetWriter(path, batch.schema))
                 writers[split].write_batch(batch.filter(compute.equal(batch["split"], split)))
+
+        written = background.submit(lambda: None)
+        for values in batches:
+            batch = pa.record_batch(list(values), schema=schema)
+            written.result()
+            written = background.submit(write, batch)
+        written.result()
     return {HUB_SPLITS.get(split, split): f"parquet/{name}-{split}.parquet" for split in sorted(writers)}
 
 

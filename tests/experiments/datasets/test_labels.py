@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 
+from experiments.datasets.batches import batches
 from experiments.datasets.labels import Tally
 from experiments.datasets.records import Stimulus, Trial, TrialTable
 from tests.support.label_check import label_correlations
@@ -17,8 +18,8 @@ def trial(images, rt_ms=500, participant="p", response="a", correct=1, **fields)
 
 def labels_of(trials, method="model", task="naming", columns=("image",), stimuli=STIMULI):
     tally = Tally(stimuli, TrialTable(task, columns))
-    for one in trials:
-        tally.add(one)
+    for batch in batches(trials):
+        tally.add(batch)
     return tally.labels(method)
 
 
