@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from experiments.datasets.records import Trial
 
-TRIALS_PER_BATCH = 5000
+TRIALS_PER_BATCH = 2500
 NO_IMAGE = -1
 
 

@@ -1,10 +1,13 @@
 """The `fechner` command."""
 
+import gc
 import os
 import sys
 
 from fechner import __version__
 
+# At the default of 700, a fifth of a large export went to searching short-lived rows for cycles.
+GC_THRESHOLD = 100_000
 HELP = """\
 Fechner runs timed vision studies in the browser, and trains models on the results.
 
@@ -29,6 +32,7 @@ def main() -> None:
     elif sys.argv[1:] in (["--version"], ["version"]):
         print(__version__)
     else:
+        gc.set_threshold(GC_THRESHOLD)
         os.environ["DJANGO_SETTINGS_MODULE"] = "fechner.settings"
         from django.core.exceptions import ImproperlyConfigured
         from django.core.management import execute_from_command_line
