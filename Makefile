@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/installed
 	@exec $(BIN)/python manage.py serve
 
+# One test at a time keeps both workers in the same folder, so that timed browser tests never run beside training.
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --maxschedchunk 1
 
 setup: .venv/installed-dev
 

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 from experiments.studies.glyphs import draw_alphabet
 from tests.support.programs import missing
 
+# The models are tiny, and two workers share the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
