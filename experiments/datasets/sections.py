@@ -7,7 +7,16 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from experiments.datasets.errors import InputError, suggestion
 
@@ -45,13 +54,19 @@ def _resolve_existing(path: Path, info: ValidationInfo) -> Path:
     return resolved
 
 
+def _not_empty(given: Any) -> Any:
+    if given == "":
+        raise ValueError("the path is empty")
+    return given
+
+
 def _safe_in_paths(name: str) -> str:
     if not (name[0].isalnum() and all(c.isalnum() or c in " ._-+(),'" for c in name)):
         raise ValueError(f"{name!r} must start with a letter or digit, and hold only those, spaces and ._-+(),'")
     return name
 
 
-ExistingPath = Annotated[Path, Field(strict=False), AfterValidator(_resolve_existing)]
+ExistingPath = Annotated[Path, Field(strict=False), BeforeValidator(_not_empty), AfterValidator(_resolve_existing)]
 Name = Annotated[str, Field(min_length=1, max_length=80), AfterValidator(_safe_in_paths)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 SectionT = TypeVar("SectionT", bound=Section)

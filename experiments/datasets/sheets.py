@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from experiments.datasets.errors import InputError, first_few, suggestion
 
@@ -51,7 +52,7 @@ class Sheet:
                 continue
             if len(cells) < needed or "".join(cells[width:]).strip():
                 raise InputError(f"{self.origin}, line {line}: {len(cells)} cells, but the header has {width}")
-            row = [cells[at].strip() for at in positions]
+            row = [normalize("NFC", cells[at].strip()) for at in positions]
             if row != titles:  # files joined end to end repeat their header
                 yield line, row
 

@@ -71,6 +71,9 @@ def withdraw(session: Session) -> None:
         session.reload()
         if session.status == Status.WITHDRAWN:
             return
+        if not session.consented_at:  # nothing is owed, and they may still take part
+            session.delete()
+            return
         if session.status in UNFINISHED:
             end(Sheet(session), Status.WITHDRAWN)
         session.status, session.participant, session.overrule_reason = (

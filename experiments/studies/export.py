@@ -63,8 +63,8 @@ def export_study(study: Study, version: int = 1, progress: Progress = unwatched)
 
 def _procedure(task: Task) -> Iterator[str]:
     yield (
-        f"Each session had {task.trials_per_participant:,} scored trials, {task.catch_count} catch trials and "
-        f"{task.repeat_count} repeats, after {task.practice_trials} practice trials."
+        f"Each session had {task.practice_trials} practice, {task.trials_per_participant:,} scored, "
+        f"{task.catch_count} catch and {task.repeat_count} repeated trials."
     )
     for name, design in task.by_condition.items():
         parts = [f"{design.fixation_ms} ms of fixation"]

@@ -47,12 +47,19 @@ class TrialReader:
                 "responses.items: give the file that lists the images in index order; sorting them is not safe"
             )
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self) -> list[Trial]:
+        trials: list[Trial] = []
         for row in trial_rows(self.sources, self.unused):
             try:
-                yield from self._trials_of(row)
+                trials += self._trials_of(row)
             except LookupError as error:
                 raise InputError(f"{row.place}: {error}") from None
+        # Only psychometric curves need the chance rate, and it is known only once all classes are.
+        if any(trial.level is not None for trial in trials):
+            chance = self._chance(trials)
+            for at, trial in enumerate(trials):
+                trials[at] = trial._replace(chance=chance)
+        return trials
 
     def _trials_of(self, row: TrialRow) -> Iterator[Trial]:
         found = [self.known.find(self._item(name)) for name in row.images]
@@ -91,7 +98,6 @@ class TrialReader:
             perturbation="" if level is None else cells.get("perturbation", "").casefold() or "level",
             level=level,
             kind=expected if self.task == "2afc" or expected == "none" else "",
-            chance=self._chance,
             split=split if len(images) > 1 else "",
         )
         count = whole_number(cells.get("count", "1"))
@@ -116,12 +122,12 @@ class TrialReader:
     def _first_option(self) -> int:
         return first_option(self.image_columns)
 
-    @cached_property
-    def _chance(self) -> float:
+    def _chance(self, trials: list[Trial]) -> float:
         if self.task in ("naming", "transcription"):
-            classes = {stimulus.label for stimulus in self.known.stimuli} - {""}
-            return 1 / len(classes) if self.task == "naming" and len(classes) > 1 else 0
-        return 1 / (len(self.image_columns) - self._first_option)
+            classes = {stimulus.label for stimulus in self.known.stimuli} | {trial.expected for trial in trials}
+            return 1 / max(2, len(classes - {""})) if self.task == "naming" else 0
+        offers_none = any("none" in (trial.expected, trial.response) for trial in trials)
+        return 1 / (len(self.image_columns) - self._first_option + offers_none)
 
     def rt_unit(self, source: Source) -> str:
         if unit := self.section.rt_unit or source.known_rt_unit:

@@ -41,7 +41,7 @@ def read_responses(section: ResponsesSection, shown: StimulusSet | None) -> Impo
     """The stimuli come back with any labels and splits that the trials give."""
     with open_sources(section, _classes(shown.stimuli if shown else [])) as sources:
         reader = TrialReader(sources, shown)
-        trials = list(reader.trials())
+        trials = reader.trials()
         if not trials:
             reasons = "; ".join(f"{reason}: {count:,}" for reason, count in reader.unused.counts.items())
             raise InputError(f"{section.file}: holds no {section.task} trials ({reasons or 'it has no rows'})")

@@ -10,6 +10,7 @@ RT_LABELS = {
     "model": "the image's effect in a shrunk model of log RT that also has terms for participant and condition",
     "mean": "the plain mean of the image's RTs",
 }
+MIN_TRIPLETS_FOR_CEILING = 20
 PAPERS_KINDS = {"matching": "Psych-ImageNet", "2afc": "Psych-Omniglot", "transcription": "Psych-IAM"}
 
 
@@ -45,7 +46,7 @@ def _findings(manifest: Manifest) -> Iterator[str]:
         yield f"Split-half reliability of per-image RT is {figures}."
         if reliability.more_judgments_per_stimulus:
             yield f"About {reliability.more_judgments_per_stimulus:,} more judgments for each image would reach 0.8."
-    if ceiling := found.noise_ceiling:
+    if (ceiling := found.noise_ceiling) and ceiling.triplets >= MIN_TRIPLETS_FOR_CEILING:
         yield (
             f"On the {ceiling.triplets:,} triplets with several answers, the noise ceiling lies between "
             f"{ceiling.lower:.1%} and {ceiling.upper:.1%}."

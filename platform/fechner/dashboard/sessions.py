@@ -4,7 +4,8 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from experiments.datasets.errors import InputError
 from experiments.studies.endings import overrule, withdraw
@@ -38,10 +39,11 @@ class SessionPages(RecordPages):
         found, _ = super().get_search_results(request, sessions, term)
         return found | sessions.filter(participant=erased_id(term.strip())), False
 
-    def do_erase(self, request: HttpRequest, session: Session) -> None:
+    def do_erase(self, request: HttpRequest, session: Session) -> HttpResponse | None:
         if request.POST.get("confirmation", "").strip().casefold() != "erase":
             raise InputError("Nothing was erased. Type the word erase to confirm.")
         withdraw(session)
+        return None if session.consented_at else redirect("admin:studies_session_changelist")
 
     def page_context(self, request: HttpRequest, session: Session) -> dict[str, Any]:
         sheet = Sheet(session)

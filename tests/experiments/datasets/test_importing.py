@@ -202,3 +202,10 @@ def test_iams_layout(tmp_path, glyphs):
         ('" B B C', "000", None),
         ("007", "017", 1),
     ]
+
+
+def test_curves_know_the_chance_rate_of_classes_that_come_from_the_trials(tmp_path):
+    (file := tmp_path / "t.csv").write_text(
+        "image,label,response,level\n" + "".join(f"{c}.png,{c},a,1\n" for c in "abcd")
+    )
+    assert imported(tmp_path, file=file, task="naming")[0].manifest.statistics.curves[0].chance == 0.25

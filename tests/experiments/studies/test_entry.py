@@ -229,3 +229,9 @@ def test_a_later_visit_shows_the_conditions_debrief_and_the_first_code():
     endings.withdraw(person.session)
     again = Person(study, "abc").look()
     assert (again["status"], again["code"], Session.objects.count()) == ("withdrawn", study.codes["complete"], 1)
+
+
+def test_erasing_somebody_who_never_consented_leaves_nothing():
+    Person(make_study(), declines=True).look()
+    endings.withdraw(Session.objects.get())
+    assert not Session.objects.exists()
