@@ -98,7 +98,12 @@ def _likeness(cells: Sequence[str], wanted: set[str]) -> tuple[int, int]:
 def text_lines(path: Path, delimiter: str, skip: int, origin: str) -> Lines:
     with reading(origin), path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(islice(file, skip, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+        last = 0
         for cells in reader:
+            spanned, last, gaps = reader.line_num - last, reader.line_num, len(cells) - 1
+            # Each of its lines has a whole row's delimiters, so it is rows between two stray quotation marks.
+            if spanned > 1 and gaps and "".join(cells).count(delimiter) == (spanned - 1) * gaps:
+                raise csv.Error(f"lines {skip + last - spanned + 1} to {skip + last} run into one cell")
             yield skip + reader.line_num, cells
 
 

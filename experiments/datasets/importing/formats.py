@@ -21,6 +21,7 @@ from experiments.datasets.sheets import (
 )
 
 OMNIGLOT_COLUMNS = ("left_label", "right_label", "left", "right", "rt_ms", "last")
+NOT_ANSWERS = ("image", "index", "label", "split", "total", "sum", "votes")
 NUMBERED = re.compile(r"((?:Input|Answer)\..*?)(\d+)(\D*)")
 
 
@@ -69,9 +70,10 @@ def votes(path: Path, origin: str, classes: Sequence[str]) -> Sheet:
         )
     else:
         wide = open_sheet(path, ["image", *classes], origin)
-    answers = [
-        name for name in wide.header if name.strip() and column_key(name) not in ("image", "index", "label", "split")
-    ]
+    answers = [name for name in wide.header if name.strip() and column_key(name) not in NOT_ANSWERS]
+    known = {column_key(spelling) for name in classes for spelling in (name, name.rpartition("/")[2])}
+    if classes and (strange := [name for name in answers if column_key(name) not in known]):
+        raise InputError(f"{origin}: the column {strange[0]!r} is not a class of the stimuli; remove or rename it")
     kept = ["image", *filter(wide.has, ["label", "split"])]
 
     def lines() -> Lines:

@@ -59,6 +59,7 @@ OPTIONAL = (
     "right_label",
     "expected",
     "correct",
+    "excluded",
 )
 PSYCHOPY_ENDINGS = {"response": ".keys", "rt": ".rt", "correct": ".corr"}
 
@@ -71,17 +72,29 @@ class Source:
 
     def candidates(self, name: str) -> list[str]:
         """The file's columns that may be ours of this name."""
+        if (
+            name in ("odd", "response")
+            and self.section.task == "triplet"
+            and self._named("third")
+            and self._named("odd")
+        ):
+            return self._named("odd") if name == "response" else []  # beside all three images, it is the answer
+        return self._named(name)
+
+    def _named(self, name: str) -> list[str]:
         if name in self.section.columns:
-            return [self.section.columns[name]]
+            return list(filter(None, [self.section.columns[name]]))  # "" says that there is none
         taken = {column_key(column) for column in self.section.columns.values()}
         header = [column.strip() for column in self.sheet.header if column_key(column) not in taken]
         for names in (NAMES[name][:1], NAMES[name][1:]):
             if found := [column for column in header if column_key(column) in names]:
                 return found
         if self.tool == "PsychoPy" and name in PSYCHOPY_ENDINGS:
-            # Of many keyboards, the one that is scored is the task's.
-            scored = [column.removesuffix(".corr") for column in header if column.endswith(".corr")]
-            stem = scored[0] if len(scored) == 1 else ""
+            # Once the user has named one column of a keyboard, the others go with it.
+            named = (self.section.columns.get(role, "") for role in PSYCHOPY_ENDINGS)
+            stem = next((column.rpartition(".")[0] for column in named if "." in column), "")
+            if name == "correct" and not stem and len(self._named("response")) > 1:
+                return []
             return [column for column in header if column.endswith(stem + PSYCHOPY_ENDINGS[name])]
         if self.tool == "Mechanical Turk" and name == "response":
             return [column for column in header if column.startswith("Answer.")]
@@ -101,7 +114,7 @@ class Source:
             layouts,
             key=lambda names: (
                 all(map(self.candidates, names)),
-                sum(name in self.section.columns for name in names if name != "correct"),
+                sum(bool(self.section.columns.get(name)) for name in names if name != "correct"),
                 sum(bool(self.candidates(name)) for name in names),
             ),
         )
@@ -137,6 +150,16 @@ class Source:
         if column == "rt_ms" or (self.tool == "jsPsych" and column == "rt"):
             return "ms"
         return "s" if column == "rt_s" or (self.tool == "PsychoPy" and column.endswith((".rt", ".time"))) else None
+
+    @cached_property
+    def keyboard_columns(self) -> list[str]:
+        """All that PsychoPy's answering component logs. In a row where they are all empty, it did not run."""
+        stem, dot, _ = self.columns.get("response", "").rpartition(".")
+        return (
+            [name for name in self.sheet.header if name.startswith(stem + dot)]
+            if dot and self.tool == "PsychoPy"
+            else []
+        )
 
     def describe(self) -> str:
         return f"Read as {self.tool}, with " + ", ".join(f"{name} = {column}" for name, column in self.columns.items())

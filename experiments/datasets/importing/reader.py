@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from experiments.datasets.errors import InputError
+from experiments.datasets.importing.answers import TRUTH, AnswerReader
 from experiments.datasets.importing.cells import ClassNames, ReactionTimes, index_base, number, read_items, whole_number
 from experiments.datasets.importing.known_stimuli import KnownStimuli
 from experiments.datasets.importing.mapping import Source
@@ -13,7 +14,6 @@ from experiments.datasets.importing.section import CANDIDATES, REFERENCES
 from experiments.datasets.records import TRIPLET_TASKS, Trial, first_option, rt_exclusion
 from experiments.datasets.stimuli import StimulusSet, parse_split
 from experiments.datasets.tables import MISSING
-from experiments.datasets.transcripts import text_score
 
 MAX_TRIALS = 10_000_000
 IMAGE_COLUMNS = {
@@ -21,7 +21,6 @@ IMAGE_COLUMNS = {
     "triplet": ("first", "second", "third"),
     "anchored-triplet": ("reference", "left", "right"),
 }
-TRUTH = {"true": 1.0, "yes": 1.0, "correct": 1.0, "false": 0.0, "no": 0.0, "incorrect": 0.0}
 
 
 class TrialReader:
@@ -33,15 +32,14 @@ class TrialReader:
         self.items = read_items(self.section.items) if self.section.items else []
         self.known = KnownStimuli(shown, self.items)
         self.unused, self.clock = Unused(), ReactionTimes(self.section)
-        relabels = shown is None or "label" in self.section.columns
+        relabels = shown is None or bool(self.section.columns.get("label"))
         self.classes = ClassNames([] if relabels else [s.label for s in self.known.stimuli if s.label])
         self.notes: list[str] = []
         self.image_columns: Sequence[str] = ()
         self._has_images = shown is not None
-        self._translations = {given.casefold(): meant for given, meant in self.section.answers.items()}
         self._pseudonyms: dict[tuple[str, str], str] = {}
         self._answered: Counter[str] = Counter()
-        self._total = 0
+        self._total = self.overruled_labels = 0
         if shown and not self.items and self.section.format == "things":
             raise InputError(
                 "responses.items: give the file that lists the images in index order; sorting them is not safe"
@@ -70,12 +68,12 @@ class TrialReader:
         cells = row.cells
         self._check_shape(row)
         self._take_labels(row, images)
-        split = parse_split(cells.get("split", ""))
+        split = "" if cells.get("split") == "mixed" else parse_split(cells.get("split", ""))
         if split and len(images) == 1:
             self.known.set_split(images[0], split)
 
-        expected = self._expected(row, images)
-        response = self._answer(row, cells["response"], expected) if "response" in cells else self._implied(row)
+        expected = self._answers.expected(row, [self.known.stimuli[position] for position in images])
+        response = self._answers.response(row, expected)
         rt_ms = (
             self.clock.read(cells["rt"], self.rt_unit(row.source), row.place)
             if "rt" in cells and response != ""
@@ -83,6 +81,7 @@ class TrialReader:
         )
         level = number(cells.get("level", ""), "level")
         participant = self._participant(row)
+        kind = cells.get("perturbation", "").casefold()
         has_twins = self.task in TRIPLET_TASKS and len(set(images)) < len(images)
         trial = Trial(
             participant,
@@ -91,11 +90,11 @@ class TrialReader:
             self._judged(row, images),
             expected,
             response,
-            self._score(row, expected, response),
+            self._answers.score(row, expected, response),
             rt_ms,
-            "catch trial" if has_twins else rt_exclusion(rt_ms, self.section.rt_min_ms, self.section.rt_limit_ms),
+            "catch trial" if has_twins else self._exclusion(row, rt_ms),
             condition=cells.get("condition", ""),
-            perturbation="" if level is None else cells.get("perturbation", "").casefold() or "level",
+            perturbation=("" if kind in MISSING else kind) or ("" if level is None else "level"),
             level=level,
             kind=expected if self.task == "2afc" or expected == "none" else "",
             split=split if len(images) > 1 else "",
@@ -110,6 +109,12 @@ class TrialReader:
             raise LookupError(f"over the limit of {MAX_TRIALS:,} trials")
         yield from (Trial(participant, position, *trial[2:]) for position in range(first, first + count))
 
+    def _exclusion(self, row: TrialRow, rt_ms: float | None) -> str:
+        given = row.cells.get("excluded", "")
+        if given.casefold() in MISSING or TRUTH.get(given.casefold()) == 0 or whole_number(given) == 0:
+            return rt_exclusion(rt_ms, self.section.rt_min_ms, self.section.rt_limit_ms)
+        return "excluded in the file"
+
     def _check_shape(self, row: TrialRow) -> None:
         if not self.image_columns and self.task == "matching":
             references = sum(name.startswith("reference") for name in row.cells)
@@ -119,15 +124,16 @@ class TrialReader:
             raise LookupError(f"{len(row.images)} images, but a trial here has {len(self.image_columns)}")
 
     @cached_property
-    def _first_option(self) -> int:
-        return first_option(self.image_columns)
+    def _answers(self) -> AnswerReader:
+        """Made at the first row, which settles how many images a trial has."""
+        return AnswerReader(self.sources, self.image_columns, self.classes, self.notes)
 
     def _chance(self, trials: list[Trial]) -> float:
         if self.task in ("naming", "transcription"):
             classes = {stimulus.label for stimulus in self.known.stimuli} | {trial.expected for trial in trials}
             return 1 / max(2, len(classes - {""})) if self.task == "naming" else 0
         offers_none = any("none" in (trial.expected, trial.response) for trial in trials)
-        return 1 / (len(self.image_columns) - self._first_option + offers_none)
+        return 1 / (len(self.image_columns) - first_option(self.image_columns) + offers_none)
 
     def rt_unit(self, source: Source) -> str:
         if unit := self.section.rt_unit or source.known_rt_unit:
@@ -166,14 +172,6 @@ class TrialReader:
         self.notes.append(f"Indices of items counted from {base}.")
         return base
 
-    @cached_property
-    def _position_base(self) -> int:
-        answers = {self._translated(row.cells["response"]) for row in trial_rows(self.sources, Unused())}
-        options = len(self.image_columns) - self._first_option
-        base = index_base(self.section, ((n, options) for n in map(whole_number, answers) if n is not None), "answers")
-        self.notes.append(f"The file's answers counted positions from {base}.")
-        return base
-
     def _take_labels(self, row: TrialRow, images: Sequence[int]) -> None:
         """A column that was merely recognised does not overrule the labels of `[stimuli]`."""
         for name, position in zip(
@@ -182,6 +180,8 @@ class TrialReader:
             trusted = name in self.section.columns or row.source.tool == "Psych-Omniglot" or not self._has_images
             if (label := row.cells.get(name)) and (trusted or not self.known.stimuli[position].label):
                 self.known.set_label(position, label)
+            elif label and label.casefold() != self.known.stimuli[position].label.rpartition("/")[2].casefold():
+                self.overruled_labels += 1
 
     def _judged(self, row: TrialRow, images: tuple[int, ...]) -> Sequence[int]:
         if self.task != "matching":
@@ -190,62 +190,3 @@ class TrialReader:
         if target is None or target not in images:
             raise LookupError("the target is not one of the trial's images")
         return (target,)
-
-    def _expected(self, row: TrialRow, images: Sequence[int]) -> str:
-        shown = [self.known.stimuli[position] for position in images]
-        labels, from_stimuli = [stimulus.label for stimulus in shown], ""
-        if self.task in ("naming", "transcription"):
-            from_stimuli = labels[0] if self.task == "naming" else shown[0].text
-        elif self.task == "2afc" and all(labels):
-            from_stimuli = "same" if labels[0] == labels[1] else "different"
-        elif self.task == "matching" and all(labels):
-            matches = [str(at) for at, label in enumerate(labels[self._first_option :], 1) if label == labels[0]]
-            if len(matches) > 1 and "expected" not in row.cells:
-                raise LookupError("several candidates match the reference; give the right answer in `expected`")
-            from_stimuli = "none" if not matches else matches[0] if len(matches) == 1 else ""
-        if "expected" in row.cells and ("expected" in self.section.columns or not from_stimuli):
-            return self._answer(row, row.cells["expected"], "")
-        return from_stimuli
-
-    def _translated(self, cell: str) -> str:
-        return self._translations.get(cell.casefold(), cell)
-
-    def _implied(self, row: TrialRow) -> str | None:
-        return "3" if "odd" in row.cells else "1" if "chosen" in row.cells else None
-
-    def _answer(self, row: TrialRow, cell: str, expected: str) -> str:
-        if self.task == "transcription":
-            return cell
-        answer = self._translated(cell)
-        if self.task == "naming":
-            return self.classes.match(answer, expected)
-        word = answer.casefold()
-        if word in {"2afc": ("same", "different"), "matching": ("none",)}.get(self.task, ()):
-            return word
-        if word in MISSING:
-            return ""
-        if self.task == "2afc":
-            raise LookupError(f"the answer {cell!r} is neither 'same' nor 'different'; translate it with `answers`")
-        options = row.images[self._first_option :]
-        if len(options) == 2 and word in ("left", "right"):
-            return "1" if word == "left" else "2"
-        if (position := whole_number(answer)) is None:
-            if answer not in options:
-                raise LookupError(
-                    f"the answer {cell!r} is neither a position nor an option; translate it with `answers`"
-                )
-            return str(options.index(answer) + 1)
-        if not 0 <= position - self._position_base < len(options):
-            raise LookupError(f"the answer {cell!r} is not the position of one of {len(options)} options")
-        return str(position - self._position_base + 1)
-
-    def _score(self, row: TrialRow, expected: str, response: str | None) -> float | None:
-        if "correct" in row.cells and ("correct" in self.section.columns or not expected or response is None):
-            cell = row.cells["correct"]
-            score = TRUTH[cell.casefold()] if cell.casefold() in TRUTH else number(cell, "value of `correct`")
-            if score is not None and not 0 <= score <= 1:
-                raise LookupError(f"`correct` must lie between 0 and 1, and is {cell!r}")
-            return score
-        if not expected or response is None:
-            return None
-        return text_score(expected, response) if self.task == "transcription" else float(response == expected)

@@ -55,6 +55,10 @@ def read_responses(section: ResponsesSection, shown: StimulusSet | None) -> Impo
         else:
             notes.append("The data has no RT for each trial.")
         notes += reader.classes.report(section, sum(1 for trial in trials if trial.response))
+        if reader.overruled_labels:
+            notes.append(
+                f"In {reader.overruled_labels:,} rows the file's label differs from the stimulus's, which was used."
+            )
         if counts := reader.unused.counts:
             notes.append(f"Rows not used: {'; '.join(f'{reason}: {count:,}' for reason, count in counts.items())}.")
         table = TrialTable(section.task, reader.image_columns, trials=trials, notes=notes)
@@ -62,7 +66,7 @@ def read_responses(section: ResponsesSection, shown: StimulusSet | None) -> Impo
 
 
 def _check_timed_trials(section: ResponsesSection, timed: list[Trial]) -> list[str]:
-    if (excluded := sum(bool(trial.excluded) for trial in timed)) > len(timed) / 2:
+    if (excluded := sum(trial.excluded in ("too fast", "too slow") for trial in timed)) > len(timed) / 2:
         raise InputError(
             f"responses: {excluded:,} of {len(timed):,} RTs lie outside {section.rt_min_ms:g} to "
             f"{section.rt_limit_ms:g} ms; check rt_min_ms and rt_max_ms"

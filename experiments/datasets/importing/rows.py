@@ -63,15 +63,19 @@ def trial_rows(sources: Sequence[Source], unused: Unused) -> Iterator[TrialRow]:
         names = list(source.columns)
         roles = [role for role in IMAGE_ROLES if role in names]
         status = ["AssignmentStatus"] * (source.tool == "Mechanical Turk" and source.sheet.has("AssignmentStatus"))
+        keyboard = source.keyboard_columns
         waiting: TrialRow | None = None
-        for line, cells in source.sheet.rows([*source.columns.values(), *where, *status]):
+        for line, cells in source.sheet.rows([*source.columns.values(), *where, *keyboard, *status]):
             # No short cut, so that every column's values are noted.
             if where and False in list(map(passes, where, cells[len(names) :])):
                 unused.add(source, line, "left out by `where`")
             elif status and cells[-1].casefold() == "rejected":
                 unused.add(source, line, "the assignment was rejected")
             elif not (images := _images(source, row := dict(zip(names, cells, strict=False)), roles)):
-                unused.add(source, line, "shows no stimuli of this task")
+                partly = source.tool == "a table" and any(row[role].casefold() not in MISSING for role in roles)
+                unused.add(source, line, "lacks some of its images" if partly else "shows no stimuli of this task")
+            elif keyboard and not any(cells[-len(keyboard) :]):
+                unused.add(source, line, "its answering component logged nothing")
             else:
                 # PsychoPy scripts may log a trial once when it is shown, and again when it is answered.
                 if waiting and source.tool == "PsychoPy" and waiting.images == images and _only_shown(waiting.cells):

@@ -12,7 +12,7 @@ FormatName = Literal["table", "things", "psych-omniglot", "votes"]
 
 REFERENCES = tuple(f"reference{number}" for number in range(1, 9))
 CANDIDATES = tuple(f"candidate{number}" for number in range(1, 9))
-ANY_TASK = ("participant", "response", "rt", "split", "condition", "perturbation", "level", "count")
+ANY_TASK = ("participant", "response", "rt", "split", "condition", "perturbation", "level", "count", "excluded")
 SCORING = ("expected", "correct")
 TASK_COLUMNS: dict[str, tuple[str, ...]] = {
     "naming": ("image", "label", *SCORING),

@@ -52,6 +52,8 @@ def _unpack(given: Path, scratch: Path) -> dict[str, Path]:
 @contextmanager
 def open_sources(section: ResponsesSection, classes: Sequence[str] = ()) -> Iterator[list[Source]]:
     with _files(section.file) as files:
+        if any(origin.endswith("/croissant.json") for origin in files):
+            raise InputError(f"{section.file}: this is a frozen dataset already; import it as one from another Fechner")
         if not files:
             raise InputError(f"{section.file}: holds no tables (looked for {', '.join(ENDINGS)})")
         yield [Source(*_open(section, path, origin, classes), section) for origin, path in files.items()]
@@ -65,7 +67,7 @@ def _open(section: ResponsesSection, path: Path, origin: str, classes: Sequence[
     if section.format == "votes":
         return formats.votes(path, origin, classes), "vote counts"
 
-    sheet = open_sheet(path, [*HINTS, *section.columns.values(), *section.where], origin)
+    sheet = open_sheet(path, [*HINTS, *filter(None, section.columns.values()), *section.where], origin)
     if sheet.has("Submission id") and sheet.has("Time taken"):
         raise InputError(
             f"{origin}: this is Prolific's list of submissions, which has no stimuli, answers or RTs; "

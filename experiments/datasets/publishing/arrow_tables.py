@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import compute, csv, parquet
 
+from experiments.datasets.folder import sha256_of
 from experiments.datasets.records import Column
 
 TYPES = {"text": pa.string(), "integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_()}
@@ -51,7 +52,13 @@ def write_tables(
             written.result()
             written = background.submit(write, batch)
         written.result()
-    return {HUB_SPLITS.get(split, split): f"parquet/{name}-{split}.parquet" for split in sorted(writers)}
+    # `datasets` caches by folder name and file names. Without a digest there, it would serve another dataset's rows.
+    named = {}
+    for split in sorted(writers):
+        path = folder / "parquet" / f"{name}-{split}.parquet"
+        path = path.rename(path.with_stem(f"{path.stem}-{sha256_of(path)[:16]}"))
+        named[HUB_SPLITS.get(split, split)] = f"parquet/{path.name}"
+    return named
 
 
 def with_pictures(images: Path) -> Embellish:

@@ -12,6 +12,7 @@ from experiments.datasets.importing.mapping import Source
 from experiments.datasets.importing.section import ANY_TASK, TASK_COLUMNS, FormatName, TaskName
 
 MAX_UPLOAD_BYTES = 20 * 10**9
+UNUSED = "(not used)"
 FORMATS = {
     "table": "A table, or files from jsPsych, PsychoPy or Mechanical Turk",
     "things": "THINGS triplets, without a header",
@@ -96,7 +97,7 @@ class MappingForm(forms.Form):
     def __init__(self, source: Source, data: QueryDict | None = None) -> None:
         section = source.section
         initial: dict[str, Any] = {"rt_unit": section.rt_unit, "index_base": section.index_base}
-        initial |= {f"column_{name}": column for name, column in section.columns.items()}
+        initial |= {f"column_{name}": column or UNUSED for name, column in section.columns.items()}
         initial["where"] = "\n".join(f"{column} = {values[0]}" for column, values in section.where.items())
         initial["answers"] = "\n".join(f"{given} = {meant}" for given, meant in section.answers.items())
         super().__init__(data, initial=initial, label_suffix="")
@@ -104,14 +105,20 @@ class MappingForm(forms.Form):
         self.names = (*TASK_COLUMNS[section.task], *ANY_TASK)
         for name in self.names:
             found = source.guesses.get(name, []) if name not in section.columns else []
-            choices = [("", f"Recognised: {found[0]}" if len(found) == 1 else "–"), *zip(header, header, strict=True)]
+            choices = [
+                ("", f"Recognised: {found[0]}" if len(found) == 1 else "–"),
+                (UNUSED, "Do not use"),
+                *zip(header, header, strict=True),
+            ]
             self.fields[f"column_{name}"] = forms.ChoiceField(choices=choices, required=False, label=name)
         self.order_fields([f"column_{name}" for name in self.names])
 
     def section_keys(self) -> dict[str, Any]:
         """For `[responses]`."""
         given = self.cleaned_data
-        columns = {name: given[f"column_{name}"] for name in self.names if given[f"column_{name}"]}
+        columns = {
+            name: "" if column == UNUSED else column for name in self.names if (column := given[f"column_{name}"])
+        }
         return {key: given[key] for key in ("index_base", "where", "answers")} | {
             "columns": columns,
             "rt_unit": given["rt_unit"] or None,

@@ -173,7 +173,7 @@ def test_both_things_conventions_give_the_same_triplets(tmp_path):
     (items := tmp_path / "unique_id.txt").write_text("chicken1\nchicken_wire\nabacus\nzebra\n")
     (tmp_path / "train.txt").write_text("0 1 2\n3 1 0\n")
     (tmp_path / "raw.csv").write_text(
-        "image1\timage2\timage3\tchoice\tRT\tsubject_id\n1\t2\t3\t3\t2100\tx\n1\t4\t2\t1\t900\tx\n"
+        "image1\timage2\timage3\tchoice\tRT\tsubject_id\n1\t2\t3\t3\t2100\tx\n4\t2\t1\t3\t900\tx\n"
     )
     for keys in ({"file": tmp_path / "train.txt", "format": "things"}, {"file": tmp_path / "raw.csv", "rt_unit": "ms"}):
         _, read = imported(tmp_path, task="triplet", items=items, **keys)
@@ -209,3 +209,36 @@ def test_curves_know_the_chance_rate_of_classes_that_come_from_the_trials(tmp_pa
         "image,label,response,level\n" + "".join(f"{c}.png,{c},a,1\n" for c in "abcd")
     )
     assert imported(tmp_path, file=file, task="naming")[0].manifest.statistics.curves[0].chance == 0.25
+
+
+def test_a_file_that_disagrees_with_the_labels_is_never_overruled_silently(read):
+    text = "left,right,response,correct_answer\nc0/0.png,c0/1.png,different,different"
+    with pytest.raises(
+        InputError, match="'correct_answer' is 'different', but otherwise the right answer would be 'same'"
+    ):
+        read(text, "2afc", None)
+    scores = [
+        read(text, "2afc", None, columns={"expected": column}).table.trials[0].correct
+        for column in ("correct_answer", "")
+    ]
+    assert scores == [1, 0]
+
+
+def test_odd_beside_three_images_is_the_answer(read):
+    for odd in ("c0/0.png", "0"):
+        (trial,) = read(f"image1,image2,image3,odd\nc0/0.png,c0/1.png,c1/0.png,{odd}", "triplet", None).table.trials
+        assert (trial.images, trial.response) == ((0, 1, 2), "1")
+
+
+def test_stray_quotation_marks_swallow_no_rows(read):
+    text = 'participant\timage\tresponse\na\tc0/0.png\t"Well\nb\tc0/1.png\tso\nc\tc1/0.png\tshe said"\n'
+    with pytest.raises(InputError, match="lines 2 to 4 run into one cell"):
+        read(text, "transcription", None)
+
+
+def test_stimuli_that_are_named_by_numbers(tmp_path):
+    (file := tmp_path / "t.csv").write_text("first,second,third,response\n7,8,1,1\n7,9,8,9\n")
+    assert [trial.response for trial in imported(tmp_path, file=file, task="triplet")[1].table.trials] == ["3", "2"]
+    file.write_text("first,second,third,response\n2,3,1,3\n")
+    with pytest.raises(InputError, match="names of stimuli or positions"):
+        imported(tmp_path, file=file, task="triplet")

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import zipfile
 
 import pytest
@@ -10,7 +11,7 @@ from torch.utils.data import DataLoader
 from torchvision.transforms import ToTensor
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.folder import TRIALS_CSV
+from experiments.datasets.folder import TRIALS_CSV, PsychDataset
 from experiments.datasets.freeze import adopt
 from experiments.datasets.publishing.conversions import CONVERSIONS
 from experiments.studies.export import export_study
@@ -137,3 +138,17 @@ def test_a_few_lines_give_a_torch_dataset(glyphs):
     images, classes, ease = next(iter(DataLoader(PsychImages(dataset.folder, "train", ToTensor()), batch_size=100)))
     assert images.shape == (56, 3, 128, 128) and set(classes.tolist()) == set(range(8))
     assert (~ease.isnan()).sum() == sum(s.rt_count > 0 for s in dataset.stimuli if s.split == "train") > 0
+
+
+def test_two_folders_of_one_name_are_not_mixed_up_in_the_cache_of_datasets(glyphs, load_dataset, tmp_path):
+    for people in (2, 3):
+        dataset = exported(glyphs, "2afc", people)
+        copy = PsychDataset(shutil.copytree(dataset.folder, tmp_path / str(people) / "dataset"))
+        assert sum(load_dataset(copy, "trials").num_rows.values()) == dataset.manifest.trials
+        assert sum(sum(split["judgments"]) for split in load_dataset(copy).values()) == 40 * people
+
+
+def test_an_exports_own_csv_imports_with_its_exclusions(glyphs, tmp_path):
+    dataset = exported(glyphs, "triplet")
+    again, _ = imported(tmp_path, file=dataset.folder / TRIALS_CSV, task="triplet")
+    assert sum(s.judgments for s in again.stimuli) == sum(s.judgments for s in dataset.stimuli) == 3 * 80

@@ -118,12 +118,9 @@ def test_jspsych(load):
 
 def test_psychopy(load):
     file = "researcher-files/psychopy/psychopy-visual-search.csv"
-    manifest = load(
-        file,
-        "naming",
-        columns={"response": "buttonBox_12.keys", "rt": "buttonBox_12.rt"},
-        where={"buttonBox_12.keys": [1, 3]},
-    )[0].manifest
+    with pytest.raises(InputError, match="'response' could be any of"):
+        load(file, "naming")
+    manifest = load(file, "naming", columns={"response": "buttonBox_12.keys"})[0].manifest
     assert (manifest.trials, round(manifest.statistics.accuracy, 3), round(manifest.statistics.median_rt_ms)) == (
         1600,
         0.978,

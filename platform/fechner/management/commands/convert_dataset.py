@@ -21,6 +21,10 @@ class Command(FechnerCommand):
         frozen, conversion = PsychDataset(dataset), CONVERSIONS[form]
         if not conversion.suits(frozen.manifest):
             raise InputError(f"{form} does not suit a dataset of {frozen.manifest.task or 'no'} trials")
+        if out.suffix.lower() != conversion.ending:
+            raise InputError(
+                f"{out}: {form} is written as one {conversion.ending} file, so give a name with that ending"
+            )
         if out.exists():
             raise InputError(f"{out} exists already")
         with atomically(out) as scratch:
