@@ -6,9 +6,9 @@ from experiments.studies.participation.tokens import preview_key
 from experiments.studies.standing import standing_of
 
 
-def ended_as(visitor, study, status):
+def ended_as(visitor, study, status, code_of=None):
     expect(visitor.at("end")).to_have_attribute("data-status", status)
-    assert visitor.page.input_value("#code") == study.codes[status]
+    assert visitor.page.input_value("#code") == study.codes[code_of or status]
     assert Session.objects.get().status == status
 
 
@@ -60,7 +60,7 @@ def test_failures_30_and_31_stopping_keeps_answers_and_the_withdrawal_link_erase
     later = visitor_on(new_page())
     later.page.goto(visitor.page.locator("a.quiet").evaluate("link => link.href"))
     later.press("yes")
-    ended_as(later, study, "withdrawn")
+    ended_as(later, study, "withdrawn", code_of="quit")  # which they may not have handed in yet
     assert not Response.objects.exists()
 
 

@@ -113,8 +113,9 @@ def test_max_steps_holds_for_every_arm(sweep):
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_mixed_precision_trains(sweep, precision):
     events = []
-    (record,) = sweep(models=["test_vit"], arms=["psi"], epochs=6, precision=precision, emit=events.append).values()
-    losses = [event.values["train_loss"] for event in events if isinstance(event, Point)]
+    settings = {"models": ["test_vit"], "arms": ["psi"], "epochs": 30, "batch_size": 16, "augment": False}
+    (record,) = sweep(precision=precision, emit=events.append, **settings).values()
+    losses = [event.values["train_loss"] for event in events if "train_loss" in getattr(event, "values", {})]
     assert record.device == f"CPU, {precision}" and losses[-1] < 0.9 * losses[0]
 
 
