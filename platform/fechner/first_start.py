@@ -1,6 +1,7 @@
 """Getting an installation ready: its database, its first account, and a study to try."""
 
 import secrets
+import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,14 +14,13 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.importing.recipe import Recipe
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
 from experiments.studies.glyphs import draw_alphabet
 from experiments.studies.models import Study
 from experiments.studies.opening import draft_study, open_study
 from experiments.studies.quality import Quality
 from experiments.studies.tasks import parse_design
-from training.runs.exports import freeze_files
+from training.runs.sweeps import PYTHON
 
 DEMO = "demo-glyphs"
 DEMO_DESIGN = {
@@ -70,8 +70,9 @@ def demo_study() -> Study:
         draw_alphabet(studied, letters=8, drawings=16, seed=1)
         draw_alphabet(other, letters=8, drawings=10, seed=2)
 
-        recipe = Recipe(name="demo-other-alphabet", stimuli=StimuliSection(images=other))
-        freeze_files(recipe.edition, recipe.read(settings.IMAGE_STORE))
+        # In a process of its own, since freezing loads 80 MB of libraries that the server would keep.
+        freezing = ["import_data", "--images", str(other), "--name", "demo-other-alphabet", "--out", f"{scratch}/out"]
+        subprocess.run([*PYTHON, "-m", "fechner", *freezing], stdout=subprocess.DEVNULL, check=True)
 
         section = StimuliSection(images=studied)
         shown = read_stimuli(section, settings.IMAGE_STORE)

@@ -14,6 +14,8 @@ from experiments.datasets.errors import InputError
 
 # Longer than a slow trial, so that a participant does not reconnect for each.
 KEEP_ALIVE_S = 75
+# Python's default. Requests leave cycles behind, which would pile up at the setting that suits exports.
+GC_THRESHOLD = 700
 
 
 def listen() -> socket.socket:
@@ -44,6 +46,7 @@ def serving(listener: socket.socket) -> Iterator[threading.Thread]:
     server = uvicorn.Server(config)
     # Collecting garbage would otherwise walk all of Django, and stall every request meanwhile.
     gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
     thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
     thread.start()
     while thread.is_alive() and not server.started:
