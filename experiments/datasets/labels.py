@@ -111,6 +111,7 @@ class Tally:
                     text=stimulus.text,
                     group=stimulus.group,
                     split=stimulus.split,
+                    generated=stimulus.generated,
                     judgments=int(self._judgments[at]),
                     accuracy=round(float(self._correct[at] / self._scored[at]), 4) if self._scored[at] else None,
                     rt_ms=round(float(rts.rt_ms[at]), 1) if has_rt else None,

@@ -18,6 +18,7 @@ class Stimulus:
     text: str = ""
     group: str = ""
     split: str = ""
+    generated: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,7 +96,7 @@ def _apply_table(table: Path, described: dict[str, Stimulus], names: ImageNames)
                 f"{table}, line {line}: the labels {label!r} and {other!r} differ only in letter case; "
                 "spell them alike, or make them differ more"
             )
-        stimulus = replace(described[path], **row)
+        stimulus = replace(described[path], generated=False, **row)
         if listed.setdefault(path, stimulus) != stimulus:
             raise InputError(f"{table}, line {line}: {row['image']!r} is listed twice, with different values")
     if not listed:

@@ -17,7 +17,7 @@ from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Trial
 
 TRIAL_IDS_PER_SESSION = 10_000
-STIMULUS_FIELDS = ("image", "file", "label", "text", "group", "split")
+STIMULUS_FIELDS = ("image", "file", "label", "text", "group", "split", "generated")
 
 
 def erased_id(participant: str) -> str:
@@ -88,6 +88,7 @@ class Stimulus(models.Model):
     text = models.TextField()
     group = models.TextField()
     split = models.CharField(max_length=5)
+    generated = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "position"], name="one_stimulus_per_position")]

@@ -3,7 +3,7 @@
 import json
 import random
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import attrgetter
@@ -33,6 +33,7 @@ ROWS_PER_TRANSACTION = 5000
 # These change how a study is run, not what it asks, so changing them does not make a new study.
 OPERATING_KEYS = {"max_active_sessions"}
 _described = attrgetter(*STIMULUS_FIELDS)
+_identifying = attrgetter("image", "file", "label", "text", "group", "split")
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,11 @@ class Draft:
         return list(self.catalogue.stimuli)
 
 
-def draft_study(task: Task, section: StimuliSection, shown: StimulusSet, seed: int) -> Draft:
-    catalogue = Catalogue(section.split(shown.stimuli, seed, task.classmates))
+def draft_study(
+    task: Task, section: StimuliSection, shown: StimulusSet, seed: int, added: Sequence[records.Stimulus] = ()
+) -> Draft:
+    """`added` stimuli have their split, and do not change that of the others."""
+    catalogue = Catalogue([*section.split(shown.stimuli, seed, task.classmates), *added])
     task.check(catalogue)
     listed = read_trial_list(task.trial_list, task, shown, catalogue) if task.trial_list else []
     judgments = len(listed or catalogue.stimuli) * task.judgments_per_stimulus * len(task.by_condition)
@@ -79,7 +83,7 @@ def open_study(
     ignored = {"trial_list", *OPERATING_KEYS, *(() if simulated_people else ("simulation",))}
     design = task.model_dump(mode="json", exclude=ignored, exclude_unset=True)
     identity = fingerprint(
-        name, draft.seed, simulated_people, design, draft.listed, list(map(_described, draft.stimuli))
+        name, draft.seed, simulated_people, design, draft.listed, list(map(_identifying, draft.stimuli))
     )
     study, _ = Study.objects.get_or_create(
         fingerprint=identity,

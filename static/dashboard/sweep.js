@@ -2,9 +2,15 @@
 
 import { Curves } from "./curves.js";
 
-const METRICS = { train_loss: "Training cross-entropy", val_loss: "Validation cross-entropy", val_top1: "Validation top-1" };
-// Okabe and Ito's colours, which stay distinct under colour blindness.
-const COLOURS = ["#7b8494", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
+const CURVES = { train_loss: "Training loss", val_loss: "Validation loss", val_top1: "Validation top-1", val_cer: "Validation CER" };
+const percent = (score) => `${(100 * score).toFixed(1)}%`;
+const SCORES = {
+  top1: ["Top-1 accuracy on the test split", percent],
+  cer: ["Character error rate on the test split; lower is better", percent],
+  next_frame_mse: ["Squared error of the foreseen frame on the test split", (score) => score.toPrecision(3)],
+};
+// The first seven are Okabe and Ito's colours, which stay distinct under colour blindness.
+const COLOURS = ["#7b8494", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a4fc4", "#8c6d31", "#b5bd22", "#17becf", "#e6476b", "#2f4b1e"];
 const RECONNECT_MS = 1000;
 
 const byId = (id) => document.getElementById(id);
@@ -16,18 +22,18 @@ const unique = (values) => [...new Set(values)];
 class Group {
   scores = new Map();
   cells = new Map();
+  charts = new Map();
 
   constructor(runs) {
     const [{ dataset, model }] = runs;
-    const panel = byId("group").content.firstElementChild.cloneNode(true);
-    panel.querySelector("h2").textContent = dataset === "source" ? model : `${model}, transferred to ${dataset}`;
+    const panel = (this.panel = byId("group").content.firstElementChild.cloneNode(true));
+    const role = runs[0].arm === "shared" ? ", pre-training on frames" : `, transferred to ${dataset}`;
+    panel.querySelector("h2").textContent = dataset === "source" ? model : model + role;
     byId("groups").append(panel);
     this.arms = unique(runs.map((run) => run.arm));
     this.seeds = unique(runs.map((run) => run.seed));
     const colour = (arm) => COLOURS[this.arms.indexOf(arm) % COLOURS.length];
-    const colours = new Map(runs.map((run) => [runKey(run), colour(run.arm)]));
-    const charts = panel.querySelector(".charts");
-    this.charts = new Map(Object.entries(METRICS).map(([metric, label]) => [metric, new Curves(charts, metric, label, colours)]));
+    this.colours = new Map(runs.map((run) => [runKey(run), colour(run.arm)]));
 
     const heading = (textContent, scope) => Object.assign(document.createElement("th"), { textContent, scope });
     panel.querySelector("thead tr").append(...this.seeds.map((seed) => heading(`Seed ${seed}`, "col")), heading("Mean", "col"));
@@ -41,10 +47,21 @@ class Group {
     }
   }
 
-  finish(run, top1) {
-    const show = (seed, score) => (this.cells.get(runKey({ ...run, seed })).textContent = `${(100 * score).toFixed(1)}%`);
-    this.scores.set(runKey(run), top1);
-    show(run.seed, top1);
+  // Charts appear with their first point, since only then is it known what this model reports.
+  chart(metric) {
+    if (metric in CURVES && !this.charts.has(metric)) {
+      this.charts.set(metric, new Curves(this.panel.querySelector(".charts"), metric, CURVES[metric], this.colours));
+    }
+    return this.charts.get(metric);
+  }
+
+  finish(run, metrics) {
+    const metric = Object.keys(SCORES).find((name) => name in metrics);
+    const [caption, written] = SCORES[metric];
+    const show = (seed, score) => (this.cells.get(runKey({ ...run, seed })).textContent = written(score));
+    this.panel.querySelector("caption").textContent = caption;
+    this.scores.set(runKey(run), metrics[metric]);
+    show(run.seed, metrics[metric]);
     const all = this.seeds.map((seed) => this.scores.get(runKey({ ...run, seed })));
     if (!all.includes(undefined)) show("mean", all.reduce((sum, score) => sum + score) / all.length);
   }
@@ -64,16 +81,19 @@ const handlers = {
   activity({ text, done, total }) {
     activity = total > 1 ? `${text}: ${done} of ${total}.` : `${text}.`;
   },
+  notice({ text }) {
+    Object.assign(byId("notice"), { textContent: text, hidden: false });
+  },
   started({ run }) {
     for (const chart of groups.get(groupKey(run)).charts.values()) chart.clear(runKey(run));
   },
   point({ run, step, steps, epoch, values }) {
-    const { charts } = groups.get(groupKey(run));
-    for (const [metric, value] of Object.entries(values)) charts.get(metric)?.add(runKey(run), epoch, value);
+    const group = groups.get(groupKey(run));
+    for (const [metric, value] of Object.entries(values)) group.chart(metric)?.add(runKey(run), epoch, value);
     activity = `Training ${run.arm}, seed ${run.seed}: step ${step} of ${steps}.`;
   },
   finished({ run, metrics }) {
-    groups.get(groupKey(run)).finish(run, metrics.top1);
+    groups.get(groupKey(run)).finish(run, metrics);
   },
 };
 

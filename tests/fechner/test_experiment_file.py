@@ -16,7 +16,7 @@ from tests.support.experiments import RESPONSES, STUDY, TRAIN, write_experiment
         ([STUDY, TRAIN, "arms = ['control', 'psy']"], "train.arms[1]: unknown arm 'psy'; the nearest known is 'psi'"),
         ([STUDY, TRAIN, "arms = ['psi', 'psi']"], "train.arms: 'psi' is listed twice"),
         ([STUDY, TRAIN, "batch_size = '32'"], "train.batch_size: input should be a valid integer"),
-        ([STUDY, "[train]\nmodels = ['local-dir:/etc']"], "train.models[0]: 'local-dir:/etc' is not a timm model name"),
+        ([STUDY, "[train]\nmodels = ['local-dir:/etc']"], "train.models[0]: 'local-dir:/etc' is not a model's name"),
         (["[study]\ntask = '2AFC'"], "study: unknown task '2AFC'; the nearest known is '2afc'"),
         (["[study]"], "study: needs the key 'task'"),
         ([STUDY, "[[study.perturbations]]\nkind = 'blur'"], "study.perturbations[0].levels: this key is required"),

@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from tests.support.datasets import write_iam_lines
 from tests.support.experiments import RESPONSES, STUDY, TRAIN, write_experiment
 from tests.support.installation import Installation
 from tests.support.programs import eventually
@@ -123,3 +124,30 @@ def test_import_preview_convert_and_import_again_by_command(lab, glyphs):
     assert lab.run("convert_dataset", "first/dataset", "zip", "shared.zip").returncode == 0
     assert lab.run("import_data", "shared.zip", "--out", "second").returncode == 0
     assert len({(lab.folder / name / "dataset/SHA256SUMS").read_text() for name in ("first", "second")}) == 1
+
+
+def test_counterparts_join_the_training_split_as_marked_stimuli(lab, glyphs):
+    plain = write_experiment(lab.folder, glyphs, STUDY)
+    assert lab.run("run_experiment", plain, "--simulate", 1, "--out", "plain").returncode == 0
+    file = write_experiment(lab.folder, glyphs, STUDY, "[counterparts]\nsteps = 5\n")
+    for _ in range(2):
+        done = lab.run("run_experiment", file, "--simulate", 30, "--out", "out")
+        assert done.returncode == 0, done.stderr
+    assert lab.query("SELECT count(*) FROM studies_study") == [(2,)] and "56 of the training images were" in done.stdout
+    before, after = (table(lab.folder / out / "dataset/data/description-stimuli_data.csv") for out in ("plain", "out"))
+    real, generated = ([row for row in after if row["generated"] == value] for value in ("false", "true"))
+    assert [(row["name"], row["split"]) for row in real] == [(row["name"], row["split"]) for row in before]
+    assert [row["label"] for row in generated] == [row["label"] for row in real if row["split"] == "train"]
+    assert all(row["split"] == "train" and int(row["judgments"]) >= 2 for row in generated)
+
+
+def test_a_transcription_study_trains_a_reader(lab):
+    lines = write_iam_lines(lab.folder)
+    study = "[study]\ntask = 'transcription'\ntrials_per_participant = 20\njudgments_per_stimulus = 1\n"
+    train = "[train]\nmodels = ['crnn-small']\narms = ['control', 'psi']\nseeds = 1\nepochs = 1\n"
+    file = write_experiment(lab.folder, lines.images, f"table = '{lines.table}'\n", study, train)
+    done = lab.run("run_experiment", file, "--simulate", 10, "--out", "out")
+    assert done.returncode == 0, done.stderr
+    assert [row["metric"] for row in table(lab.folder / "out/results.csv")] == ["cer", "wer"] * 2
+    assert "no evidence about people" in (lab.folder / "out/paper/table2.tex").read_text()
+    assert "ms per character" in (lab.folder / "out/report.html").read_text()

@@ -5,7 +5,9 @@ import os
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.sections import read_file
@@ -25,6 +27,9 @@ def main() -> int:
     options = parser.parse_args()
     out = options.out or Path("results") / options.file.stem
     cache = options.cache or out / "cache"
+    with suppress(InputError):  # it is reported below, in the caller's form
+        if (processes := read_file(options.file, Plan).train.processes) > 1 and "RANK" not in os.environ:
+            _become_launcher(processes)
     if options.supervised:
         return _run_supervised(options.file, out, cache)
     try:
@@ -33,17 +38,28 @@ def main() -> int:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
-    print(f"Results are in {out}")
+    if os.environ.get("RANK", "0") == "0":
+        print(f"Results are in {out}")
     return 0
+
+
+def _become_launcher(processes: int) -> NoReturn:
+    """torchrun starts this command again in each process, and stops them all if one fails."""
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // processes)))
+    torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={processes}", "--no-python"]
+    os.execv(sys.executable, [sys.executable, "-P", *torchrun, sys.executable, *sys.orig_argv[1:]])
 
 
 def _run(file: Path, out: Path, cache: Path, emit: Emit) -> None:
     plan = read_file(file, Plan)
     # Imported late, so that a bad file is refused before torch has loaded.
-    from training.engine.device import tune_process
+    from training.engine.device import choose_hardware, tune_process
+    from training.engine.memory import refuse_what_does_not_fit
     from training.engine.sweep import run_sweep
 
     tune_process()
+    if choose_hardware(plan.train.device).device.type == "cpu":
+        refuse_what_does_not_fit(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     run_sweep(plan, out, cache, emit)
 
 

@@ -11,8 +11,9 @@ from scipy.special import stdtr, stdtrit
 
 from experiments.datasets.files import atomically
 from experiments.datasets.tables import write_table
-from training.engine.arms import ARMS
 from training.engine.results import RunRecord
+
+Estimate = tuple[float, float | None, float | None, float | None]
 
 
 class Comparison(NamedTuple):
@@ -31,41 +32,50 @@ def compare_arms(records: Sequence[RunRecord]) -> list[Comparison]:
     groups: dict[tuple[str, str], dict[str, dict[int, RunRecord]]] = defaultdict(lambda: defaultdict(dict))
     for record in records:
         groups[record.run.dataset, record.run.model][record.run.arm][record.run.seed] = record
-
-    comparisons = []
-    for (dataset, model), arms in groups.items():
-        for arm, baseline in _pairs(list(arms)):
-            pairs = [(record, arms[baseline][seed]) for seed, record in arms[arm].items()]
-            for metric in pairs[0][0].metrics:
-                differences = [ours.metrics[metric] - theirs.metrics[metric] for ours, theirs in pairs]
-                estimate = paired_estimate(
-                    differences, 1 / pairs[0][0].test_images, against_shuffles=ARMS[baseline].rts == "shuffled"
-                )
-                comparisons.append(Comparison(dataset, model, arm, baseline, metric, *estimate))
-    return comparisons
+    return [
+        Comparison(dataset, model, arm, baseline, metric, *_estimate(arms, arm, baseline, metric))
+        for (dataset, model), arms in groups.items()
+        for arm, baseline in _pairs(list(arms))
+        for metric in next(iter(arms[arm].values())).metrics
+    ]
 
 
 def _pairs(arms: list[str]) -> Iterator[tuple[str, str]]:
     for arm in arms:
-        if arm != "control" and "control" in arms:
-            yield arm, "control"
-        if f"{arm}-shuffled" in arms:
-            yield arm, f"{arm}-shuffled"
+        for baseline in ("control", f"{arm}-shuffled", f"{arm}-constant"):
+            if baseline != arm and baseline in arms:
+                yield arm, baseline
 
 
-def paired_estimate(
-    differences: Sequence[float], resolution: float, *, against_shuffles: bool
-) -> tuple[float, float | None, float | None, float | None]:
-    """The mean difference, its 95% t interval and two-sided p. One seed gives the mean alone."""
+def _estimate(arms: dict[str, dict[int, RunRecord]], arm: str, baseline: str, metric: str) -> Estimate:
+    def differences(one: str, other: str) -> list[float]:
+        return [ours.metrics[metric] - arms[other][seed].metrics[metric] for seed, ours in arms[one].items()]
+
+    shuffled, constant, between_shuffles = f"{arm}-shuffled", f"{arm}-constant", []
+    if baseline != "control" and shuffled in arms:
+        # The reference takes out what a seed's arms share. The constant arm is the steadier one.
+        between_shuffles = differences(shuffled, constant if constant in arms else arm)
+    resolution = 1 / next(iter(arms[arm].values())).counts[metric]
+    return paired_estimate(differences(arm, baseline), resolution, between_shuffles)
+
+
+def paired_estimate(differences: Sequence[float], resolution: float, shuffles: Sequence[float] = ()) -> Estimate:
+    """The mean difference, its 95% t interval and two-sided p. One seed gives the mean alone.
+
+    Where the question is about the RTs, `shuffles` are the shuffled arm's scores, less those of a reference arm.
+    """
     count, mean = len(differences), statistics.fmean(differences)
     if count < 2:
         return mean, None, None, None
-    # Scores move in steps of one test image, so a few seeds can agree exactly by chance. The
-    # variance is taken to be at least that of rounding both scores to such steps.
-    variance = max(statistics.variance(differences), resolution**2 / 6)
+
+    def variance(values: Sequence[float]) -> float:
+        # Scores move in steps of one test image or character, so a few seeds can agree exactly by chance.
+        # The variance is taken to be at least that of rounding both scores to such steps.
+        return max(statistics.variance(values), resolution**2 / 6)
+
     # Each seed has a new shuffle, but all share the one real set of RTs, whose luck never averages
-    # out. If RTs carry nothing it is one more shuffle, so it adds at most one seed's variance.
-    error = math.sqrt(variance / count + (variance if against_shuffles else 0))
+    # out. If RTs carry nothing it is one more shuffle, so it adds at most the variance between those.
+    error = math.sqrt(variance(differences) / count + (variance(shuffles) if shuffles else 0))
     margin = float(stdtrit(count - 1, 0.975)) * error
     return mean, mean - margin, mean + margin, float(2 * stdtr(count - 1, -abs(mean) / error))
 

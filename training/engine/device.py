@@ -23,6 +23,15 @@ class Hardware:
     def scaler(self) -> torch.amp.GradScaler:
         return torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
 
+    def place(self, network: torch.nn.Module) -> torch.nn.Module:
+        return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def seed(self, seed: int) -> None:
+        """Of dropout. `torch.manual_seed` also queues work for absent devices, which is too slow for every step."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).manual_seed(seed)
+
     def send(self, tensor: torch.Tensor) -> torch.Tensor:
         """Move a batch to the device without waiting for the work queued there."""
         if self.device.type == "cuda":
@@ -34,12 +43,15 @@ class Hardware:
         return f"{name}, {self.precision}"
 
 
-def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+def choose_hardware(device: str = "auto", precision: str = "auto", processes: int = 1) -> Hardware:
+    """Each of this machine's `processes` needs a GPU of its own."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if device == "auto":
         device = next(name for name, present in available.items() if present)
     elif not available[device]:
         raise InputError(f"train.device: this machine has no {device} device that torch can use")
+    if processes > (count := {"cuda": torch.cuda.device_count(), "mps": 1}.get(device, processes)):
+        raise InputError(f"train.processes: {processes} processes need a GPU each, and this machine has {count}")
     return Hardware(torch.device(device), _fastest_precision(device) if precision == "auto" else precision)
 
 

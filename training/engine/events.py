@@ -35,6 +35,11 @@ class Activity(BaseModel):
     total: int
 
 
+class Notice(BaseModel):
+    type: Literal["notice"] = "notice"
+    text: str
+
+
 class Started(BaseModel):
     """If the run had begun before an interruption, its earlier points are void."""
 
@@ -62,6 +67,6 @@ class Failed(BaseModel):
     reason: str
 
 
-Event = Planned | Activity | Started | Point | Finished | Failed
+Event = Planned | Activity | Notice | Started | Point | Finished | Failed
 Emit = Callable[[Event], None]
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

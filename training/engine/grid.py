@@ -4,8 +4,9 @@ from itertools import product
 from pathlib import Path
 
 from experiments.datasets.errors import InputError
-from training.engine.config import SOURCE, Plan
-from training.engine.events import Run
+from training.engine.config import FRAMES, SOURCE, Plan
+from training.engine.events import SHARED_ARM, Run
+from training.engine.model_choice import ModelChoice
 from training.engine.results import RunRecord, read_record
 
 
@@ -13,10 +14,16 @@ def seeds_of(plan: Plan) -> range:
     return range(plan.seed, plan.seed + plan.train.seeds)
 
 
+def pretraining_run(plan: Plan, model: ModelChoice) -> Run | None:
+    if model.family == "prednet" and plan.train.prednet.frames:
+        return Run(dataset=FRAMES, model=model.name, arm=SHARED_ARM, seed=plan.seed)
+    return None
+
+
 def planned_runs(plan: Plan) -> list[Run]:
     datasets = [SOURCE, *(transfer.name for transfer in plan.transfer)]
-    return [
-        Run(dataset=dataset, model=model, arm=arm, seed=seed)
+    return [run for model in plan.train.models if (run := pretraining_run(plan, model))] + [
+        Run(dataset=dataset, model=model.name, arm=arm, seed=seed)
         for dataset, model, arm, seed in product(datasets, plan.train.models, plan.train.arms, seeds_of(plan))
     ]
 

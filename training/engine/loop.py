@@ -1,107 +1,126 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from experiments.datasets.errors import InputError
-from training.engine.device import Hardware
-from training.engine.evaluations.classification import loss_and_top1, outputs
-from training.engine.inputs import Inputs
+from training.engine.checkpoint import Checkpoint
+from training.engine.descent import Descent
+from training.engine.learner import Learner
+from training.engine.marking import score
+from training.engine.memory import MicroBatch
+from training.engine.schedule import Schedule
 
-WARMUP_SHARE = 0.1
 POINTS_PER_RUN = 50
 MAX_STEPS_PER_POINT = 50
 
-Report = Callable[[int, int, float, dict[str, float]], None]
-"""Called with the step, the number of steps, the epoch and the values there."""
+Report = Callable[[int, int, dict[str, float]], None]
+"""Called with a member's place, the step and the values there."""
 
 
-@dataclass(frozen=True)
-class Examples:
-    inputs: Inputs
-    targets: Tensor
-    """For every row of the dataset, on the CPU."""
-    rows: dict[str, Tensor]
-    """By split."""
+@dataclass
+class History:
+    """Of one member. Plain types, so that a checkpoint loads without running code."""
 
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    batch_size: int
-    max_steps: int | None
-    weight_decay: float
-    augment: bool
-    freeze_batch_norm: bool
+    points: list[tuple[int, dict[str, float]]] = field(default_factory=list)
+    badness: float = math.inf
+    best_epoch: int = 0
+    best_state: dict[str, Tensor] = field(default_factory=dict)
 
 
 def fit(
-    model: nn.Module,
-    learning_rates: dict[nn.Module, float],
-    examples: Examples,
-    objective: nn.Module,
-    ease: Tensor,
+    learner: Learner,
     schedule: Schedule,
-    seed: int,
-    hardware: Hardware,
+    head_rate: float | None,
+    micro_batch: MicroBatch,
+    checkpoint: Checkpoint,
     report: Report,
-) -> int:
-    """Train, keep the epoch with the lowest validation cross-entropy, and return that epoch.
+    *,
+    freeze_batch_norm: bool,
+    keep: bool,
+) -> list[History]:
+    """Train, or go on from the checkpoint, and leave each member at its best epoch on validation data.
 
-    Batch order, crops and dropout depend on `seed` alone, which is what pairs the arms.
+    With `keep`, the outcome stays in the checkpoint, so that it is never trained again.
     """
-    torch.manual_seed(seed)
-    generator = torch.Generator().manual_seed(seed)
-    training, validation = examples.rows["train"], examples.rows["val"]
-    # Batches of nearly equal size: a last batch of one would break batch norm.
-    per_epoch = min(math.ceil(len(training) / schedule.batch_size), len(training) // 2)
-    steps = int(min(schedule.epochs * per_epoch, schedule.max_steps or math.inf))
-    steps_per_point = min(math.ceil(steps / POINTS_PER_RUN), MAX_STEPS_PER_POINT)
+    team, members = learner.problem.workshop.team, range(len(learner.members))
+    saved = checkpoint.read() or {"step": 0, "histories": [{} for _ in members], "recent": []}
+    team.wait()
+    histories = [History(**history) for history in saved["histories"]]
+    for at in members:
+        for step, values in histories[at].points:
+            report(at, step, values)
 
-    optimiser = torch.optim.AdamW(list(_parameter_groups(learning_rates, schedule.weight_decay)), fused=True)
-    scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _warmup_then_cosine(step, steps))
-    scaler = hardware.scaler()
-    recent_losses = []
-    best_loss, best_epoch, best_state = math.inf, 0, {}
+    def save(step: int, **rest: Any) -> None:
+        if team.leads:
+            state = {"step": step, "histories": list(map(vars, histories)), "micro_batch": micro_batch.size}
+            checkpoint.write(state | rest)
 
-    for step, rows in zip(range(1, steps + 1), _batches(training, per_epoch, generator), strict=False):
-        if (step - 1) % per_epoch == 0:
-            _train_mode(model, schedule.freeze_batch_norm)
-        batch = examples.inputs.batch(rows, generator if schedule.augment else None)
-        targets = hardware.send(examples.targets[rows])
-        with hardware.autocast():
-            logits = model(batch)
-        scaler.scale(objective(logits, targets, hardware.send(ease[rows]))).backward()
-        scaler.step(optimiser)
-        scaler.update()
-        optimiser.zero_grad()
-        scheduler.step()
-        # Plain cross-entropy, so that the curves of different arms can be compared.
-        recent_losses.append(functional.cross_entropy(logits.detach(), targets))
+    micro_batch.size = min(micro_batch.size, saved.get("micro_batch", micro_batch.size))
+    if saved["step"] < schedule.steps:
+        _train_mode(learner, freeze_batch_norm)
+        descent = Descent(learner, schedule, head_rate, micro_batch)
+        if saved["step"]:
+            for at in members:
+                learner.restore(at, saved["states"][at])
+            descent.optimiser.load_state_dict(saved.pop("optimiser"))
+            descent.scaler.load_state_dict(saved["scaler"])
+            del saved["states"]
+        recent = [losses.to(learner.problem.workshop.hardware.device) for losses in saved["recent"]]
+        steps_per_point = min(math.ceil(schedule.steps / POINTS_PER_RUN), MAX_STEPS_PER_POINT)
 
-        values = {}
-        if step % steps_per_point == 0 or step == steps:
-            values["train_loss"] = torch.stack(recent_losses).mean().item()
-            recent_losses.clear()
-        if step % per_epoch == 0 or step == steps:
-            logits = outputs(model, examples.inputs, validation, schedule.batch_size, hardware)
-            values["val_loss"], values["val_top1"] = loss_and_top1(logits.cpu(), examples.targets[validation])
-            if values["val_loss"] < best_loss:
-                best_loss, best_epoch = values["val_loss"], math.ceil(step / per_epoch)
-                best_state = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-        if not all(map(math.isfinite, values.values())):
-            raise InputError(f"the loss stopped being a finite number at step {step}; lower the learning_rate")
-        if values:
-            report(step, steps, step / per_epoch, values)
+        for step, rows, draws in schedule.after(saved["step"]):
+            recent.append(descent.step(step, rows, draws))
+            news: list[dict[str, float]] = [{} for _ in members]
+            if step % steps_per_point == 0 or step == schedule.steps:
+                news = [{"train_loss": loss} for loss in torch.stack(recent).mean(0).tolist()]
+                recent.clear()
+            if step % schedule.per_epoch == 0 or step == schedule.steps:
+                _validate(learner, histories, news, math.ceil(step / schedule.per_epoch), schedule, micro_batch)
+                _train_mode(learner, freeze_batch_norm)
+            for at, values in enumerate(news):
+                if not all(map(math.isfinite, values.values())):
+                    rate = learner.members[at].settings.learning_rate
+                    raise InputError(
+                        f"the loss stopped being a finite number by step {step}; lower the learning_rate from {rate:g}"
+                    )
+                if values:
+                    histories[at].points.append((step, values))
+                    report(at, step, values)
+            if checkpoint.is_due and step < schedule.steps:
+                optimiser, scaler = descent.optimiser.state_dict(), descent.scaler.state_dict()
+                save(
+                    step, states=list(map(learner.state_of, members)), optimiser=optimiser, scaler=scaler, recent=recent
+                )
+        if keep:
+            save(schedule.steps)
 
-    model.load_state_dict(best_state)
-    return best_epoch
+    for at in members:
+        learner.restore(at, histories[at].best_state)
+        histories[at].best_state = {}
+    return histories
+
+
+def _validate(
+    learner: Learner,
+    histories: list[History],
+    news: list[dict[str, float]],
+    epoch: int,
+    schedule: Schedule,
+    micro_batch: MicroBatch,
+) -> None:
+    learner.problem.workshop.team.take_leaders_statistics(learner)
+    for at, values in enumerate(score(learner, "val", schedule.batch_size, micro_batch).values):
+        news[at] |= {f"val_{name}": value for name, value in values.items()}
+        if (badness := learner.problem.badness(values)) < histories[at].badness:
+            histories[at].badness, histories[at].best_epoch = badness, epoch
+            state = learner.state_of(at)
+            histories[at].best_state = {name: value.detach().to("cpu", copy=True) for name, value in state.items()}
 
 
 def _train_mode(model: nn.Module, freeze_batch_norm: bool) -> None:
@@ -109,22 +128,3 @@ def _train_mode(model: nn.Module, freeze_batch_norm: bool) -> None:
     for part in model.modules():
         if freeze_batch_norm and isinstance(part, nn.modules.batchnorm._BatchNorm):
             part.eval()
-
-
-def _batches(rows: Tensor, per_epoch: int, generator: torch.Generator) -> Iterator[Tensor]:
-    while True:
-        yield from rows[torch.randperm(len(rows), generator=generator)].tensor_split(per_epoch)
-
-
-def _parameter_groups(learning_rates: dict[nn.Module, float], weight_decay: float) -> Iterator[dict[str, Any]]:
-    for module, rate in learning_rates.items():
-        parameters = list(module.parameters())
-        yield {"params": [p for p in parameters if p.ndim > 1], "lr": rate, "weight_decay": weight_decay}
-        yield {"params": [p for p in parameters if p.ndim <= 1], "lr": rate, "weight_decay": 0.0}
-
-
-def _warmup_then_cosine(step: int, steps: int) -> float:
-    warmup = math.ceil(WARMUP_SHARE * steps)
-    if step < warmup:
-        return (step + 1) / warmup
-    return 0.5 * (1 + math.cos(math.pi * (step + 1 - warmup) / (steps + 1 - warmup)))

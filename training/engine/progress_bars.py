@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from training.engine.events import Activity, Event, Finished, Planned, Point, Run
+from training.engine.events import Activity, Event, Finished, Notice, Planned, Point, Run
 
 
 class ProgressBars(Progress):
@@ -39,10 +39,12 @@ class ProgressBars(Progress):
                 self.show("Runs", len(self._finished), self._planned)
             case Activity():
                 self.show(event.text, event.done, event.total)
+            case Notice():
+                self.say(event.text)
             case Point():
                 self.show(str(event.run), event.step, event.steps)
             case Finished() if event.run not in self._finished:
                 self._finished.add(event.run)
-                scores = ", ".join(f"test {name} {value:.3f}" for name, value in event.metrics.items())
+                scores = ", ".join(f"test {name} {value:#.3g}" for name, value in event.metrics.items())
                 self.say(f"[{len(self._finished)}/{self._planned}] {event.run}: {scores}")
                 self.show("Runs", len(self._finished), self._planned)

@@ -7,27 +7,48 @@ from pydantic import BaseModel
 from experiments.datasets.files import atomically
 from experiments.datasets.tables import write_table
 from training.engine.events import Run
+from training.engine.tuning import Settings
 
 RECORD = "run.json"
+ORIGINAL_ARM = "original"
+
+
+class Attempt(BaseModel):
+    settings: Settings
+    validation: dict[str, float]
+    """At its best epoch."""
 
 
 class RunRecord(BaseModel):
     run: Run
+    architecture: str
     metrics: dict[str, float]
     """On the test split."""
+    counts: dict[str, int]
+    """Of the images, characters or words behind each metric."""
+    original: dict[str, float]
+    """The same metrics before any training, where the head was pretrained too."""
     test_images: int
     classes: list[str]
     """In the order of the model's outputs."""
+    from_scratch: bool
     mode: str
     epochs: int
+    steps: int
     best_epoch: int
-    learning_rate: float
-    image_size: int
-    crop_size: int | None
+    batch_size: int
+    micro_batch_size: int
+    settings: Settings
+    attempts: list[Attempt]
+    """All settings that were tried."""
+    validation_losses: list[tuple[float, float]]
+    """With their epochs."""
+    inputs: str
     rt_max_ms: float | None
     dataset_hash: str
     simulated: bool
     device: str
+    processes: int
     versions: dict[str, str]
     seconds: float
 
@@ -42,10 +63,12 @@ def read_record(out: Path, run: Run) -> RunRecord | None:
 
 
 def write_results(path: Path, records: list[RunRecord]) -> None:
+    scores = {record.run: record.metrics for record in records}
+    scores |= {record.run.model_copy(update={"arm": ORIGINAL_ARM}): record.original for record in records}
     rows = (
-        [record.run.dataset, record.run.model, record.run.arm, record.run.seed, metric, "", value]
-        for record in records
-        for metric, value in record.metrics.items()
+        [run.dataset, run.model, run.arm, run.seed, metric, "", value]
+        for run, metrics in scores.items()
+        for metric, value in metrics.items()
     )
     with atomically(path) as scratch:
         columns = ["dataset", "model", "arm", "seed", "metric", "condition", "value"]

@@ -1,192 +1,199 @@
-"""One backbone meeting one dataset: what all the runs there share, and how each is trained."""
+"""One backbone meeting one problem: what all the runs there share, and how a group of members is trained."""
 
-import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import cached_property
-from importlib.metadata import version
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from experiments.datasets.folder import PsychDataset
-from experiments.datasets.progress import Progress
-from experiments.datasets.records import SPLITS
-from training.engine.arms import ARMS
-from training.engine.config import DEFAULT_EPOCHS, Mode, TrainSection
-from training.engine.device import Hardware
-from training.engine.ease import ease_of, shuffled
-from training.engine.evaluations.classification import loss_and_top1, outputs
-from training.engine.events import Emit, Finished, Point, Run, Started
-from training.engine.image_cache import decoded_images
-from training.engine.inputs import Features, Images
-from training.engine.loop import Examples, Schedule, fit
-from training.engine.models.backbone import Architecture
-from training.engine.models.head import Head
-from training.engine.objectives.cross_entropy import CrossEntropy
-from training.engine.objectives.psi import PsiLoss
-from training.engine.results import RunRecord, run_folder
-from training.engine.weights import save_run
+from experiments.datasets.files import remove
+from training.engine.checkpoint import Checkpoint
+from training.engine.config import Mode
+from training.engine.frozen import features_name, features_of
+from training.engine.inputs.batches import Inputs
+from training.engine.inputs.cache import ArrayCache
+from training.engine.inputs.features import Features
+from training.engine.learner import Learner, Member
+from training.engine.loop import History, Report, fit
+from training.engine.marking import Scores, score
+from training.engine.memory import MicroBatch
+from training.engine.models.lora import adapted
+from training.engine.models.shortcuts import shortcuts
+from training.engine.problems.problem import Problem
+from training.engine.schedule import Schedule
 
-HEAD_LEARNING_RATE = {"full": 1e-2, "head": 5e-3}
-# Backbones with batch norm are insensitive to the scale of their weights, and bear larger steps.
-BACKBONE_LEARNING_RATE = {True: 3e-4, False: 5e-5}
-SCRATCH_LEARNING_RATE = 1e-3
-SCALING_SAMPLE = 64
+SCALING_SAMPLE = {"frozen": 1024, "trains": 64}
+SIDE_BY_SIDE_PARAMETERS = 30_000_000
+STEPS_THAT_REPAY_COMPILING = 5000
 
 
-@dataclass(frozen=True)
-class Workshop:
-    """What a whole sweep shares."""
-
-    train: TrainSection
-    hardware: Hardware
-    out: Path
-    cache: Path
-    simulated: bool
-    emit: Emit
-    progress: Progress
-
-
-@dataclass(frozen=True)
-class Classifier:
+class Network(NamedTuple):
     backbone: nn.Module
-    head: Head
+    head: nn.Module
+
+
+class Start(NamedTuple):
+    backbone: nn.Module
+    """Never changed: runs train copies."""
+    is_trained: bool
+    folder: Path | None
+    """Where it is saved, unless these are its published weights."""
 
 
 @dataclass
 class Stage:
-    workshop: Workshop
-    dataset: PsychDataset
-    architecture: Architecture
-    backbone: nn.Module
-    """Never changed: runs in mode `full` train copies."""
-    backbone_file: Path | None
-    """Where the backbone's weights are saved; None if they are timm's own."""
+    problem: Problem
+    start: Start
     mode: Mode
-    epochs: int | None
-    learning_rate: float | None
-
-    @cached_property
-    def classes(self) -> list[str]:
-        return sorted({stimulus.label for stimulus in self.dataset.stimuli})
-
-    @cached_property
-    def examples(self) -> Examples:
-        workshop, architecture, stimuli = self.workshop, self.architecture, self.dataset.stimuli
-        paths = [self.dataset.image_path(stimulus) for stimulus in stimuli]
-        pixels = decoded_images(paths, architecture.image_size, workshop.cache, workshop.progress)
-        images = Images(pixels, architecture.mean, architecture.std, architecture.crop_size, workshop.hardware)
-        number_of = {label: number for number, label in enumerate(self.classes)}
-        examples = Examples(
-            images,
-            torch.tensor([number_of[stimulus.label] for stimulus in stimuli]),
-            {split: torch.tensor([at for at, s in enumerate(stimuli) if s.split == split]) for split in SPLITS},
-        )
-        if self.mode == "full":
-            return examples
-        return replace(examples, inputs=Features(self._features(examples, torch.arange(len(stimuli)))))
-
-    def _features(self, examples: Examples, rows: Tensor) -> Tensor:
-        workshop = self.workshop
-        batch_size = min(workshop.train.batch_size, 256)
-        return outputs(self.backbone, examples.inputs, rows, batch_size, workshop.hardware, workshop.progress)
-
-    @cached_property
-    def _training_features(self) -> Tensor:
-        """Enough of them to centre and scale a head."""
-        rows = self.examples.rows["train"]
-        if self.mode == "head":
-            return self.examples.inputs.batch(rows)
-        sample = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:SCALING_SAMPLE]
-        return self._features(self.examples, rows[sample])
-
-    def untrained(self, seed: int) -> Classifier:
-        # A network that trains from scratch soon leaves the scale of its first features behind.
-        standardise = self.mode == "head" or self.workshop.train.pretrained
-        head = Head(
-            self._training_features, len(self.classes), torch.Generator().manual_seed(seed), standardise=standardise
-        )
-        return Classifier(self.backbone, head.to(self.workshop.hardware.device))
+    given_epochs: int | None
+    given_batch_size: int | None
+    given_rates: list[float] | None
+    micro_batch: MicroBatch
+    runs: int = 1
 
     @property
-    def _rt_max_ms(self) -> float | None:
-        return self.workshop.train.rt_max_ms or self.dataset.manifest.rt_ceiling_ms
-
-    def _ease(self, rts: str, seed: int) -> Tensor:
-        """NaN for every image that is held out or has no RT."""
-        ease = np.array([(s.split == "train" and s.rt_ms) or np.nan for s in self.dataset.stimuli])
-        if rts != "none":
-            assert self._rt_max_ms is not None
-            ease = ease_of(ease, self._rt_max_ms, self.workshop.train.ease)
-        if rts == "shuffled":
-            ease = shuffled(ease, np.random.default_rng(seed))
-        return torch.from_numpy(ease).float()
-
-    def _rates(self, classifier: Classifier) -> dict[nn.Module, float]:
-        if self.mode == "head":
-            return {classifier.head: self.learning_rate or HEAD_LEARNING_RATE["head"]}
-        if not self.workshop.train.pretrained:
-            return dict.fromkeys([classifier.backbone, classifier.head], self.learning_rate or SCRATCH_LEARNING_RATE)
-        has_batch_norm = any(isinstance(part, nn.BatchNorm2d) for part in classifier.backbone.modules())
-        rate = self.learning_rate or BACKBONE_LEARNING_RATE[has_batch_norm]
-        return {classifier.backbone: rate, classifier.head: HEAD_LEARNING_RATE["full"]}
-
-    def train(self, run: Run, start: Classifier, arm: str, epochs: int | None = None) -> tuple[Classifier, int]:
-        """Train a copy of `start` with the objective of `arm`. Returns it, and the epoch that was kept."""
-        workshop, settings = self.workshop, self.workshop.train
-        trained = deepcopy(start) if self.mode == "full" else replace(start, head=deepcopy(start.head))
-        rts = ARMS[arm].rts
-        objective = CrossEntropy() if rts == "none" else PsiLoss(settings.psi_lambda, settings.psi_c)
-        schedule = Schedule(
-            epochs or self._epochs,
-            settings.batch_size,
-            settings.max_steps,
-            settings.weight_decay,
-            settings.augment,
-            freeze_batch_norm=settings.pretrained and settings.freeze_batch_norm,
-        )
-        examples, rates = self.examples, self._rates(trained)
-
-        def report(step: int, steps: int, epoch: float, values: dict[str, float]) -> None:
-            workshop.emit(Point(run=run, step=step, steps=steps, epoch=epoch, values=values))
-
-        workshop.emit(Started(run=run))
-        ease = self._ease(rts, run.seed)
-        model = nn.Sequential(*rates)
-        return trained, fit(model, rates, examples, objective, ease, schedule, run.seed, workshop.hardware, report)
+    def epochs(self) -> int:
+        return self.given_epochs or self.problem.defaults.epochs[self.mode]
 
     @property
-    def _epochs(self) -> int:
-        return self.epochs or DEFAULT_EPOCHS[self.mode]
+    def batch_size(self) -> int:
+        return self.given_batch_size or self.problem.defaults.batch_size
 
-    def train_and_test(self, run: Run, start: Classifier, arm: str) -> None:
-        workshop, began = self.workshop, time.monotonic()
-        trained, best_epoch = self.train(run, start, arm)
-        rates, rows = self._rates(trained), self.examples.rows["test"]
-        logits = outputs(
-            nn.Sequential(*rates), self.examples.inputs, rows, workshop.train.batch_size, workshop.hardware
-        )
-        record = RunRecord(
-            run=run,
-            metrics={"top1": loss_and_top1(logits.cpu(), self.examples.targets[rows])[1]},
-            test_images=len(rows),
-            classes=self.classes,
-            mode=self.mode,
-            epochs=self._epochs,
-            best_epoch=best_epoch,
-            learning_rate=next(iter(rates.values())),
-            image_size=self.architecture.image_size,
-            crop_size=self.architecture.crop_size if self.mode == "full" and workshop.train.augment else None,
-            rt_max_ms=None if ARMS[arm].rts == "none" else self._rt_max_ms,
-            dataset_hash=self.dataset.hash,
-            simulated=workshop.simulated,
-            device=str(workshop.hardware),
-            versions={package: version(package) for package in ("torch", "timm")},
-            seconds=round(time.monotonic() - began, 2),
-        )
-        backbone = trained.backbone if self.mode == "full" else self.backbone_file
-        save_run(run_folder(workshop.out, run), record, self.architecture, trained.head, backbone)
-        workshop.emit(Finished(run=run, metrics=record.metrics))
+    @property
+    def augments(self) -> bool:
+        return self.problem.workshop.train.augment and self.problem.augments and self.mode != "head"
+
+    @property
+    def changes_backbone(self) -> bool:
+        return self.mode != "head" or self.problem.has_decoder
+
+    @property
+    def rates(self) -> list[float]:
+        defaults = self.problem.defaults
+        if self.given_rates:
+            return self.given_rates
+        if not self.start.is_trained and (self.mode == "full" or self.problem.has_decoder):
+            return [defaults.scratch_rate]
+        has_batch_norm = any(isinstance(part, nn.BatchNorm2d) for part in self.start.backbone.modules())
+        return [defaults.batch_norm_rate if self.mode == "full" and has_batch_norm else defaults.rates[self.mode]]
+
+    @cached_property
+    def _features_folder(self) -> Path:
+        """Later sweeps can use a published backbone's features. Others are large, or serve only this stage."""
+        workshop = self.problem.workshop
+        is_kept = self.problem.is_pooled and not self.start.folder
+        return (workshop.cache if is_kept else workshop.unfinished) / features_name(self.problem, self.start.backbone)
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        problem, pictures = self.problem, self.problem.pictures
+        if self.mode != "head":
+            return pictures
+        rows = torch.cat(list(problem.rows.values()))
+        with problem.workshop.team.leader_first():
+            make = partial(features_of, problem, self.start.backbone, rows, self.micro_batch)
+            return Features(ArrayCache(self._features_folder, int(rows.max()) + 1, make), problem.workshop.hardware)
+
+    @property
+    def _standardises(self) -> bool:
+        """A network that trains from scratch soon leaves the scale of its first features behind."""
+        return self.problem.is_pooled and (self.mode != "full" or self.start.is_trained)
+
+    @cached_property
+    def _sample_features(self) -> Tensor:
+        """Enough of them to size, centre and scale a head."""
+        rows = self.problem.rows["train"]
+        count = SCALING_SAMPLE["frozen" if self.mode == "head" else "trains"] if self._standardises else 1
+        sample = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:count]]
+        if self.mode == "head":
+            return self._inputs.batch(sample).cpu()
+        computed = features_of(self.problem, self.start.backbone, sample, self.micro_batch)
+        return torch.from_numpy(np.stack([features for _, features in computed]))
+
+    def untrained(self, seed: int) -> Network:
+        workshop, backbone, features = self.problem.workshop, self.start.backbone, self._sample_features
+        workshop.hardware.seed(seed)
+        head = self.problem.new_head(features, standardise=self._standardises)
+        if self.mode == "full" and not self.start.is_trained:
+            backbone = workshop.hardware.place(self.problem.architecture.build(pretrained=False))
+        return Network(backbone, head.to(workshop.hardware.device))
+
+    def capacity(self, head: nn.Module) -> int:
+        """How many members can train side by side."""
+        if self.changes_backbone or not self.problem.is_pooled:
+            return 1
+        return max(1, SIDE_BY_SIDE_PARAMETERS // sum(value.numel() for value in head.parameters()))
+
+    def schedule(self, seed: tuple[int, ...], epochs: int | None = None) -> Schedule:
+        problem, max_steps = self.problem, self.problem.workshop.train.max_steps
+        rows = problem.rows["train"]
+        return Schedule(rows, problem.widths, epochs or self.epochs, self.batch_size, max_steps, self.augments, seed)
+
+    @cached_property
+    def _training_encoder(self) -> Callable[[Any, Tensor], Tensor]:
+        workshop, encode = self.problem.workshop, self.problem.encode
+        wanted = workshop.train.compile
+        if wanted is None:
+            is_long = self.runs * self.schedule((0,)).steps >= STEPS_THAT_REPAY_COMPILING
+            wanted = is_long and workshop.hardware.device.type == "cuda"
+        # Lines come in too many widths.
+        if not wanted or self.problem.widths is not None:
+            return encode
+        # Without a working compiler, training goes on as it would have.
+        torch._dynamo.config.suppress_errors = workshop.train.compile is None
+        compiled = torch.compile(encode, dynamic=False)
+        return lambda backbone, batch: (compiled if backbone.training else encode)(backbone, batch)
+
+    def _learner(self, backbone: nn.Module, heads: Sequence[nn.Module], members: Sequence[Member]) -> Learner:
+        encode = None if self.mode == "head" else self._training_encoder
+        return Learner(self.problem, self._inputs, encode, backbone if self.changes_backbone else None, heads, members)
+
+    def train(
+        self,
+        start: Network,
+        members: Sequence[Member],
+        schedule: Schedule,
+        checkpoint: Checkpoint,
+        report: Report,
+        *,
+        keep: bool,
+    ) -> list[tuple[Network, History]]:
+        """Train a copy of `start` for each member."""
+        problem, workshop = self.problem, self.problem.workshop
+        backbone: Any = deepcopy(start.backbone) if self.changes_backbone else start.backbone
+        heads = [deepcopy(start.head) for _ in members]
+        with ExitStack() as changes:
+            if self.mode == "lora":
+                workshop.hardware.seed(schedule.dropout_seed(0, 0))
+                changes.enter_context(adapted(backbone, workshop.train.lora_rank))
+            elif self.mode == "head" and problem.has_decoder:
+                backbone.encoder.requires_grad_(False)
+            changes.enter_context(shortcuts(backbone, workshop.hardware, pooled=problem.is_pooled))
+            on_trained_backbone = self.mode == "lora" or (self.mode == "full" and self.start.is_trained)
+            histories = fit(
+                self._learner(backbone, heads, members),
+                schedule,
+                problem.defaults.head_rate if on_trained_backbone else None,
+                self.micro_batch,
+                checkpoint,
+                report,
+                freeze_batch_norm=self.start.is_trained and workshop.train.freeze_batch_norm,
+                keep=keep,
+            )
+        return [(Network(backbone, head), history) for head, history in zip(heads, histories, strict=True)]
+
+    def test(self, network: Network, member: Member) -> Scores:
+        with shortcuts(network.backbone, self.problem.workshop.hardware, pooled=self.problem.is_pooled):
+            learner = self._learner(network.backbone, [network.head], [member])
+            return score(learner, "test", self.batch_size, self.micro_batch)
+
+    def tidy(self) -> None:
+        workshop = self.problem.workshop
+        if self.mode == "head" and workshop.team.leads and self._features_folder.parent == workshop.unfinished:
+            remove(self._features_folder)

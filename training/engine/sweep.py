@@ -1,114 +1,183 @@
-"""Running a plan: every model, arm and seed, then each one's transfers. Finished runs are not repeated."""
+"""Running a plan through the paper's stages: pretrained weights, source training, the arms, and their transfers.
 
-from copy import deepcopy
-from dataclasses import replace
+Finished runs are not repeated.
+"""
+
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
-import torch
-
 from experiments.datasets.errors import InputError
-from experiments.datasets.files import atomically
+from experiments.datasets.files import atomically, remove
 from experiments.datasets.folder import PsychDataset
 from experiments.datasets.progress import throttled
-from experiments.datasets.sections import fingerprint
 from training.engine.comparisons import write_comparisons
-from training.engine.config import SOURCE, Plan, check_datasets
+from training.engine.config import MAX_BATCH_SIZE, SOURCE, Plan, identity
+from training.engine.contest import Contest
 from training.engine.device import choose_hardware
-from training.engine.events import SHARED_ARM, Activity, Emit, Finished, Planned, Run
-from training.engine.grid import all_records, planned_runs, seeds_of
-from training.engine.models.backbone import Architecture, choose_crop_size, find_architecture
+from training.engine.events import Activity, Emit, Finished, Notice, Planned, Run
+from training.engine.grid import all_records, planned_runs, pretraining_run, seeds_of
+from training.engine.memory import MicroBatch, is_out_of_memory
+from training.engine.models.architecture import Architecture
+from training.engine.models.catalogue import find_architecture, with_crop_size
+from training.engine.problems.classes import Classes, PredictedClasses
+from training.engine.problems.ctc import Ctc
+from training.engine.problems.next_frame import NextFrame
+from training.engine.problems.problem import Problem
 from training.engine.results import read_record, run_folder, write_results
-from training.engine.stage import Stage, Workshop
-from training.engine.weights import BACKBONE, load_backbone, save_tensors
+from training.engine.stage import Stage, Start
+from training.engine.targets import check_datasets, dataset_target
+from training.engine.team import Team, team_of
+from training.engine.workshop import Workshop
 
 
 def run_sweep(plan: Plan, out: Path, cache: Path, emit: Emit) -> None:
     train = plan.train
-    architectures = [find_architecture(name, train.image_size, train.pretrained) for name in train.models]
-    hardware = choose_hardware(train.device, train.precision)
+    hardware = choose_hardware(train.device, train.precision, train.processes)
     datasets = {SOURCE: PsychDataset(plan.dataset)} | {t.name: PsychDataset(t.dataset) for t in plan.transfer}
     for dataset in datasets.values():
         dataset.verify()
     check_datasets(train, datasets[SOURCE], [datasets[transfer.name] for transfer in plan.transfer])
-    _claim_folder(out, plan, datasets)
+    reads_text = "text" in map(dataset_target, datasets.values())
+    architectures = [find_architecture(choice, train, reads_text) for choice in train.models]
 
-    runs = planned_runs(plan)
-    emit(Planned(runs=runs, device=str(hardware)))
-    pending = set()
-    for run in runs:
-        if record := read_record(out, run):
-            emit(Finished(run=run, metrics=record.metrics))
-        else:
-            pending.add(run)
-
-    simulated = any(dataset.manifest.simulated for dataset in datasets.values())
-    progress = throttled(lambda text, done, total: emit(Activity(text=text, done=done, total=total)))
-    workshop = Workshop(train, hardware, out, cache, simulated, emit, progress)
-    for architecture in architectures:
-        if any(run.model == architecture.name for run in pending):
-            _run_model(plan, workshop, datasets, architecture, pending)
-
-    records = all_records(plan, out)
-    write_results(out / "results.csv", records)
-    write_comparisons(out / "comparisons.csv", records)
-
-
-def _claim_folder(out: Path, plan: Plan, datasets: dict[str, PsychDataset]) -> None:
-    """Resuming from another plan's runs would report them as this one's."""
-    settings = plan.model_dump(exclude={"dataset": True, "transfer": {"__all__": {"dataset"}}}, exclude_defaults=True)
-    identity = fingerprint(settings, [dataset.hash for dataset in datasets.values()])
-    marker = out / "plan.sha256"
-    if not marker.exists():
-        with atomically(marker) as scratch:
-            scratch.write_text(identity)
-    elif marker.read_text() != identity:
-        raise InputError(f"{out}: holds the runs of another plan; choose another folder")
-
-
-def _source_stage(plan: Plan, workshop: Workshop, dataset: PsychDataset, architecture: Architecture) -> Stage:
-    train = plan.train
-    workshop.progress(f"Loading {architecture.name}", 0, 1)
-    torch.manual_seed(plan.seed)
-    backbone = architecture.build(train.pretrained)
-    backbone.to(workshop.hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    architecture = replace(architecture, crop_size=choose_crop_size(backbone, architecture, train.crop_size))
-    workshop.progress(f"Loading {architecture.name}", 1, 1)
-    file = None
-    if train.mode == "head" and not train.pretrained:
-        file = workshop.out / "models" / SOURCE / architecture.name / BACKBONE
-        with atomically(file) as scratch:
-            save_tensors(scratch, backbone.state_dict(), simulated=False)
-    return Stage(workshop, dataset, architecture, backbone, file, train.mode, train.epochs, train.learning_rate)
-
-
-def _run_model(
-    plan: Plan, workshop: Workshop, datasets: dict[str, PsychDataset], architecture: Architecture, pending: set[Run]
-) -> None:
-    source = _source_stage(plan, workshop, datasets[SOURCE], architecture)
-    for seed in seeds_of(plan):
-        runs = [Run(dataset=SOURCE, model=architecture.name, arm=arm, seed=seed) for arm in plan.train.arms]
-        start = source.untrained(seed)
-        if plan.train.source_epochs and pending.intersection(runs):
-            shared = runs[0].model_copy(update={"arm": SHARED_ARM})
-            start, _ = source.train(shared, start, "control", plan.train.source_epochs)
+    with team_of(hardware) as team:
+        tell = emit if team.leads else lambda event: None
+        _claim_folder(out, identity(plan.seed, train, plan.transfer, [data.hash for data in datasets.values()]), team)
+        runs = planned_runs(plan)
+        tell(Planned(runs=runs, device=str(hardware) + f", {team.size} processes" * (team.size > 1)))
+        pending = set()
         for run in runs:
-            if run in pending:
-                source.train_and_test(run, start, run.arm)
-            for transfer in plan.transfer:
-                if (transferred := run.model_copy(update={"dataset": transfer.name})) not in pending:
-                    continue
-                folder = run_folder(workshop.out, run)
-                backbone = deepcopy(source.backbone)
-                load_backbone(backbone, folder)
-                stage = Stage(
-                    workshop,
-                    datasets[transfer.name],
-                    source.architecture,
-                    backbone,
-                    folder / BACKBONE,
-                    transfer.mode,
-                    transfer.epochs,
-                    transfer.learning_rate,
-                )
-                # The arms differ only in the backbone that they bring.
-                stage.train_and_test(transferred, stage.untrained(seed), "control")
+            if record := read_record(out, run):
+                tell(Finished(run=run, metrics=record.metrics))
+            else:
+                pending.add(run)
+        team.wait()
+
+        simulated = any(dataset.manifest.simulated for dataset in datasets.values())
+        progress = throttled(lambda text, done, total: tell(Activity(text=text, done=done, total=total)))
+        workshop = Workshop(train, plan.seed, hardware, team, out, cache, simulated, tell, progress)
+        for architecture in architectures:
+            try:
+                if any(run.model == architecture.name for run in pending):
+                    _ModelSweep(plan, workshop, datasets, architecture, pending).run()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                raise InputError(
+                    f"{architecture.name}: memory ran out; choose a smaller model, the mode 'lora' or 'head', "
+                    "or a micro_batch_size"
+                ) from error
+
+    if team.leads:
+        records = all_records(plan, out)
+        write_results(out / "results.csv", records)
+        write_comparisons(out / "comparisons.csv", records)
+        remove(workshop.unfinished)
+
+
+def _claim_folder(out: Path, plan_identity: str, team: Team) -> None:
+    """Resuming from another plan's runs would report them as this one's."""
+    marker = out / "plan.sha256"
+    if team.leads and not marker.exists():
+        with atomically(marker) as scratch:
+            scratch.write_text(plan_identity)
+    team.wait()
+    if not marker.exists():
+        raise InputError(f"{out}: all hosts must share this folder")
+    if marker.read_text() != plan_identity:
+        raise InputError(f"{out}: holds the runs of another plan or version, which cannot be mixed with this one's")
+
+
+@dataclass
+class _ModelSweep:
+    plan: Plan
+    workshop: Workshop
+    datasets: dict[str, PsychDataset]
+    architecture: Architecture
+    pending: set[Run]
+
+    def run(self) -> None:
+        train = self.plan.train
+        start = self._pretrained()
+        problems = {SOURCE: self._problem(SOURCE, train.mode)}
+        problems |= {transfer.name: self._problem(transfer.name, transfer.mode) for transfer in self.plan.transfer}
+        micro_batches = {name: self._micro_batch() for name in problems}
+        source = Stage(
+            problems[SOURCE],
+            start,
+            train.mode,
+            train.epochs,
+            train.batch_size,
+            train.learning_rate,
+            micro_batches[SOURCE],
+            train.seeds * len(train.arms),
+        )
+        contest = Contest(source, train.source_epochs, problems[SOURCE].has_decoder and start.is_trained)
+        for seed in seeds_of(self.plan):
+            arms = {Run(dataset=SOURCE, model=self.architecture.name, arm=arm, seed=seed): arm for arm in train.arms}
+            if self.pending.intersection(arms):
+                contest.hold(arms, self.pending)
+            for transfer, run in product(self.plan.transfer, arms):
+                if (moved := run.model_copy(update={"dataset": transfer.name})) in self.pending:
+                    stage = Stage(
+                        problems[transfer.name],
+                        self._outcome_of(run),
+                        transfer.mode,
+                        transfer.epochs,
+                        transfer.batch_size or train.batch_size,
+                        transfer.learning_rate,
+                        micro_batches[transfer.name],
+                    )
+                    # The arms differ only in the backbone that they bring.
+                    Contest(stage).hold({moved: "control"}, self.pending)
+                    stage.tidy()
+        source.tidy()
+
+    def _pretrained(self) -> Start:
+        workshop, train, choice = self.workshop, self.plan.train, self.architecture.choice
+        workshop.progress(f"Loading {choice.name}", 0, 1)
+        workshop.hardware.seed(self.plan.seed)
+        backbone = self.architecture.build(train.pretrained)
+        self.architecture = with_crop_size(self.architecture, backbone, train.crop_size)
+        workshop.hardware.place(backbone)
+        workshop.progress(f"Loading {choice.name}", 1, 1)
+
+        if (run := pretraining_run(self.plan, choice)) and train.prednet.frames:
+            if run in self.pending:
+                problem = NextFrame(workshop, self.architecture, train.prednet.frames)
+                start = Start(backbone, bool(choice.checkpoint), None)
+                stage = Stage(problem, start, "full", train.prednet.frame_epochs, None, None, self._micro_batch())
+                Contest(stage).hold({run: "control"}, self.pending)
+            return self._outcome_of(run)
+
+        folder = None
+        if train.mode == "head" and (choice.checkpoint or not train.starts_trained(choice)):
+            # Nobody could download these weights, so they are stored once for all runs.
+            folder = workshop.out / "models" / SOURCE / choice.name / "frozen"
+            if workshop.team.leads and not folder.exists():
+                with atomically(folder) as scratch:
+                    scratch.mkdir()
+                    self.architecture.save(backbone, scratch, simulated=False)
+        return Start(backbone, train.starts_trained(choice), folder)
+
+    def _outcome_of(self, run: Run) -> Start:
+        folder = run_folder(self.workshop.out, run)
+        return Start(self.workshop.hardware.place(self.architecture.load(folder)), True, folder)
+
+    def _problem(self, name: str, mode: str) -> Problem:
+        family, parts = self.architecture.choice.family, (self.workshop, self.architecture, self.datasets[name])
+        if dataset_target(self.datasets[name]) == "classes":
+            return PredictedClasses(*parts) if family == "prednet" and mode != "head" else Classes(*parts)
+        if family != "trocr":
+            return Ctc(*parts)
+        from training.engine.problems.sequence import Sequence  # transformers takes seconds to load
+
+        return Sequence(*parts)
+
+    def _micro_batch(self) -> MicroBatch:
+        def tell(size: int) -> None:
+            text = f"Memory ran out. Going on with {size} images a pass, and the same batches."
+            self.workshop.emit(Notice(text=text))
+
+        return MicroBatch(self.plan.train.micro_batch_size or MAX_BATCH_SIZE, tell)

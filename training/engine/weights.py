@@ -1,75 +1,69 @@
-"""Saving a run so that it loads with timm and torch alone."""
+"""Saving a run so that it loads without Fechner."""
 
 import os
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import nn
 
 from experiments.datasets.files import atomically
 from experiments.datasets.folder import SIMULATED_WARNING
-from training.engine.models.backbone import Architecture
-from training.engine.models.head import Head
+from experiments.datasets.tables import write_table
+from training.engine.metrics import METRICS
+from training.engine.models.architecture import save_tensors
+from training.engine.problems.problem import Problem
 from training.engine.results import RECORD, RunRecord
 
-BACKBONE = "backbone.safetensors"
 HEAD = "head.safetensors"
-
-
-def save_tensors(path: Path, tensors: dict[str, Tensor], *, simulated: bool) -> None:
-    metadata = {"simulated": SIMULATED_WARNING} if simulated else None
-    save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path, metadata)
-
-
-def load_backbone(backbone: nn.Module, folder: Path) -> None:
-    backbone.load_state_dict(load_file(folder / BACKBONE))
+ANSWERS = "answers.csv"
 
 
 def save_run(
-    folder: Path, record: RunRecord, architecture: Architecture, head: Head, backbone: nn.Module | Path | None
+    folder: Path,
+    record: RunRecord,
+    problem: Problem,
+    backbone: nn.Module | Path | None,
+    head: nn.Module,
+    answers: Sequence[Sequence[str]],
 ) -> None:
-    """`backbone` is the trained module, or the file of a frozen one, or None for timm's own weights."""
+    """`backbone` is the trained module, or the folder of a frozen one, or None for its published weights."""
+    architecture = problem.architecture
     with atomically(folder) as scratch:
         scratch.mkdir()
         if isinstance(backbone, nn.Module):
-            save_tensors(scratch / BACKBONE, backbone.state_dict(), simulated=record.simulated)
-            origin = f'checkpoint_path="{BACKBONE}"'
-        elif backbone:
-            origin = f'checkpoint_path="{Path(os.path.relpath(backbone, folder)).as_posix()}"'
-        else:
-            origin = "pretrained=True"
-        save_tensors(scratch / HEAD, head.as_linear(), simulated=record.simulated)
+            architecture.save(backbone, scratch, simulated=record.simulated)
+            backbone = folder
+        if weights := problem.head_weights(head):
+            save_tensors(scratch / HEAD, weights, simulated=record.simulated)
+        for source in [*architecture.source_files(), *problem.source_files()]:
+            shutil.copyfile(source, scratch / source.name)
+        if answers:
+            write_table(scratch / ANSWERS, ["image", "expected", "answer"], answers, simulated=record.simulated)
+        loading = architecture.loading_code(backbone and Path(os.path.relpath(backbone, folder)))
+        (scratch / "README.md").write_text(_card(record, f"{loading}\n\n{problem.using_code(head)}"), encoding="utf-8")
         (scratch / RECORD).write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (scratch / "README.md").write_text(_card(record, architecture, origin, head), encoding="utf-8")
 
 
-def _card(record: RunRecord, architecture: Architecture, origin: str, head: Head) -> str:
+def _card(record: RunRecord, code: str) -> str:
     warning = f"**{SIMULATED_WARNING}**\n\n" if record.simulated else ""
-    arguments = "".join(f", {name}={value!r}" for name, value in architecture.arguments.items())
-    classes, width = head.weight.shape
-    size = architecture.image_size
+    scores = "".join(f"- {METRICS[name].title}: {value:.4g}\n" for name, value in record.metrics.items())
     return f"""# {record.run}
 
-{warning}Top-1 accuracy on {record.test_images:,} test images: {record.metrics["top1"]:.3f}.
-`{RECORD}` has the settings, the dataset's hash, and the classes in the order of the outputs.
+{warning}On {record.test_images:,} test examples:
 
-Run this in this folder. It does not need Fechner.
+{scores}
+`{RECORD}` has the settings, the versions, the dataset's hash, and any classes in the order of the outputs.
+
+Run this in this folder. It does not need Fechner. `predict` takes PIL images.
 
 ```python
-import timm
+import json
+from pathlib import Path
+
 import torch
 from safetensors.torch import load_file
-from torchvision import transforms
 
-backbone = timm.create_model("{architecture.name}", {origin}{arguments})
-head = torch.nn.Linear({width}, {classes})
-head.load_state_dict(load_file("{HEAD}"))
-model = torch.nn.Sequential(backbone, head).eval()
-
-preprocess = transforms.Compose([  # of an RGB PIL image
-    transforms.Resize(({size}, {size}), transforms.InterpolationMode.BICUBIC),
-    transforms.ToTensor(),
-    transforms.Normalize({architecture.mean}, {architecture.std}),
-])
+{code}
 ```
 """

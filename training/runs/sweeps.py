@@ -3,24 +3,25 @@
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.sections import fingerprint
-from training.engine.config import Plan, TrainSection, TransferSettings, check_datasets
+from training.engine.config import Plan, TrainSection, TransferSettings, identity
+from training.engine.targets import check_datasets
 from training.runs.jobs import requeue
 from training.runs.models import Dataset, Sweep
 
 # -P: a user's own `training` or `experiments` folder must not shadow ours.
 PYTHON = [sys.executable, "-P"]
+REPORT = "report.html"
+PAPER = "paper"
 
 
-def check_models(train: TrainSection) -> None:
+def check_models(train: TrainSection, *, reads_text: bool) -> None:
     """Ask the engine whether it knows these models. Takes a few seconds, since it loads torch."""
-    command = [*PYTHON, "-m", "training.engine.preflight"]
+    command = [*PYTHON, "-m", "training.engine.preflight", *["--text"] * reads_text]
     asked = subprocess.run(command, input=train.model_dump_json(), capture_output=True, text=True, check=False)
     if asked.returncode:
         problem = (
@@ -39,23 +40,21 @@ def queue_sweep(
     """A sweep that was asked for before is not repeated: it is returned, and resumed if it had stopped."""
     targets = [target for _, target in transfers]
     check_datasets(train, dataset.frozen, [target.frozen for target in targets])
-    keys = set(TransferSettings.model_fields)
-
-    def plan(**options: Any) -> dict[str, Any]:
-        return {
-            "dataset": dataset.hash,
-            "seed": seed,
-            "train": train.model_dump(**options),
-            "transfer": [how.model_dump(include=keys, **options) | {"dataset": to.hash} for how, to in transfers],
-        }
-
-    identity = fingerprint(plan(exclude_defaults=True))
-    if sweep := Sweep.objects.filter(fingerprint=identity).first():
+    hashes = [source.hash for source in [dataset, *targets]]
+    same = identity(seed, train, [how for how, _ in transfers], hashes)
+    if sweep := Sweep.objects.filter(fingerprint=same).first():
         requeue(sweep)
         return sweep
+    keys = set(TransferSettings.model_fields)
+    plan = {
+        "dataset": dataset.hash,
+        "seed": seed,
+        "train": train.model_dump(mode="json"),
+        "transfer": [how.model_dump(include=keys) | {"dataset": to.hash} for how, to in transfers],
+    }
     simulated = any(source.simulated for source in [dataset, *targets])
     with transaction.atomic():
-        sweep = Sweep.objects.create(name=name, dataset=dataset, fingerprint=identity, plan=plan(), simulated=simulated)
+        sweep = Sweep.objects.create(name=name, dataset=dataset, fingerprint=same, plan=plan, simulated=simulated)
         sweep.targets.set(targets)
     return sweep
 

@@ -11,7 +11,6 @@ from django.conf import settings
 from pydantic import ValidationError
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.files import atomically
 from experiments.datasets.sections import describe
 from training.engine.events import EVENT, Failed
 from training.runs.jobs import Claim
@@ -19,7 +18,6 @@ from training.runs.models import Event, Sweep
 from training.runs.sweeps import PYTHON, plan_of
 
 STORE_EVERY_S = 0.2
-REPORT = "report.html"
 
 
 def run_sweep(sweep: Sweep, claim: Claim) -> None:
@@ -55,15 +53,14 @@ def run_sweep(sweep: Sweep, claim: Claim) -> None:
             raise
         code = engine.wait()
     if code < 0:
-        hint = ", perhaps for lack of memory; try a smaller batch_size" if code == -signal.SIGKILL else ""
+        hint = ", perhaps for lack of memory; resume it, or set a micro_batch_size" if code == -signal.SIGKILL else ""
         raise InputError(f"The trainer was stopped by {signal.Signals(-code).name}{hint}.")
     if code:
         raise InputError(failure or f"The trainer stopped with code {code}; see {log_file}.")
 
-    from training.runs.report import render_report  # scipy would add 40 MB to every idle worker
+    from training.runs.report.writing import write_report  # scipy would add 40 MB to every idle worker
 
-    with atomically(sweep.folder / REPORT) as scratch:
-        scratch.write_text(render_report(sweep), encoding="utf-8")
+    write_report(sweep.name, plan, sweep.folder)
 
 
 def _store_events(sweep: Sweep, engine: "subprocess.Popen[bytes]", claim: Claim) -> str | None:

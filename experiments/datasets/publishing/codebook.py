@@ -11,6 +11,7 @@ STIMULUS_COLUMNS = (
     Column("text", "text", "Its known transcription."),
     Column("group", "text", "Stimuli of one group share a split."),
     SPLIT,
+    Column("generated", "boolean", "Drawn by a DCGAN as the counterpart of a training image."),
     Column("judgments", "integer", "Trials that count for it, misses included."),
     Column("accuracy", "number", "The mean of correct over those trials, pooled over perturbation levels."),
     Column("rt_label_ms", "number", "Its RT label. Missing, and masked in training, if it has no usable RT."),

@@ -77,13 +77,14 @@ class DatasetPages(RecordPages):
                 "is_upload": _can_be_mapped(dataset),
                 "damage": hide_upload_folder(str(error), dataset.upload),
             }
+        can_be_learnt = manifest.classes or manifest.task in ("", "transcription")
         return context | {
             "summary": summary(manifest),
             "curves": [
                 (curve, list(zip(curve.levels, curve.accuracy, strict=True))) for curve in manifest.statistics.curves
             ],
             "downloads": {name: conversion for name, conversion in CONVERSIONS.items() if conversion.suits(manifest)},
-            "form": LaunchForm(dataset) if manifest.has_pictures and manifest.classes else None,
+            "form": LaunchForm(dataset) if manifest.has_pictures and can_be_learnt else None,
         }
 
     def _mapping_context(self, dataset: Dataset) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from fechner.dashboard.pages import RecordPages
 from training.runs.jobs import cancel, requeue
 from training.runs.models import Sweep
+from training.runs.sweeps import REPORT
 from training.runs.tasks import wake
-from training.runs.trainer import REPORT
 
 FILES = {REPORT: "text/html", "results.csv": "text/csv", "comparisons.csv": "text/csv"}
 

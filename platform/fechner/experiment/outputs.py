@@ -16,8 +16,9 @@ from experiments.datasets.folder import PsychDataset
 from experiments.datasets.importing.rows import Unused
 from experiments.datasets.tables import write_table
 from training.runs.models import Sweep
+from training.runs.sweeps import PAPER, REPORT
 
-SWEEP_TABLES = ("results.csv", "comparisons.csv", "report.html")
+SWEEP_TABLES = ("results.csv", "comparisons.csv", REPORT)
 LISTING = ".fechner-results"
 
 
@@ -53,7 +54,8 @@ def write_outputs(
     """Earlier outputs that are not written again are removed, so that all of the folder comes from one experiment."""
     sources = _files_of(dataset.folder, "dataset") | {"labels.csv": dataset.folder / "labels.csv"}
     if sweep:
-        sources |= _files_of(sweep.folder / "models", "models") | {name: sweep.folder / name for name in SWEEP_TABLES}
+        sources |= _files_of(sweep.folder / "models", "models") | _files_of(sweep.folder / PAPER, PAPER)
+        sources |= {name: sweep.folder / name for name in SWEEP_TABLES}
     writers: dict[str, Callable[[Path], object]] = {
         name: partial(shutil.copyfile, path) for name, path in sources.items()
     }

@@ -21,9 +21,10 @@ from fechner.experiment.collection import collect, rehearse
 from fechner.experiment.outputs import check_out_folder, holds_training, write_outputs
 from fechner.experiment.schema import Experiment
 from fechner.first_start import migrate
-from training.engine.config import check_classifiable
 from training.engine.events import EVENT
 from training.engine.progress_bars import ProgressBars
+from training.engine.targets import check_arms, check_stimuli
+from training.runs.counterparts import counterparts_of
 from training.runs.erasure import carry_out_erasures
 from training.runs.exports import freeze_files, queue_export, register
 from training.runs.foreground import see_through
@@ -88,24 +89,47 @@ def show_preview(experiment: Experiment, bars: ProgressBars) -> None:
 
 def _read_inputs(experiment: Experiment, progress: Progress) -> Inputs:
     section, seed, store = experiment.stimuli, experiment.seed, settings.IMAGE_STORE
+    train = experiment.train
+    expects_text = bool(experiment.study and experiment.study.task == "transcription")
     with ThreadPoolExecutor(1) as background:
-        models_checked = background.submit(check_models, experiment.train) if experiment.train else None
+        models_checked = background.submit(check_models, train, reads_text=expects_text) if train else None
         source: Draft | Imported | PsychDataset
         if experiment.dataset:
             source = adopt(experiment.dataset, settings.DATASETS)
         elif experiment.study and section:
-            source = draft_study(experiment.study, section, read_stimuli(section, store, progress), seed)
+            shown = read_stimuli(section, store, progress)
+            source = draft_study(experiment.study, section, shown, seed)
         else:
             source = experiment.read(store, progress)
 
-        targets = []
-        for transfer in experiment.transfer:
-            targets.append(Imported(transfer.split(read_stimuli(transfer, store, progress).stimuli, seed)))
-            check_classifiable(str(transfer.images), targets[-1].stimuli)
-        if models_checked:
+        targets = [
+            Imported(transfer.split(read_stimuli(transfer, store, progress).stimuli, seed))
+            for transfer in experiment.transfer
+        ]
+        if train and models_checked:
             models_checked.result()
-            check_classifiable(str(section.images) if section else experiment.name, source.stimuli)
+            name, task = str(section.images) if section else experiment.name, _task_of(source)
+            learnt = [check_stimuli(name, source.stimuli, task)]
+            check_arms(name, train, learnt[0], task)
+            for transfer, target in zip(experiment.transfer, targets, strict=True):
+                learnt.append(check_stimuli(str(transfer.images), target.stimuli, ""))
+            # With imported answers the engine's own check comes soon enough. A study must not be paid for first.
+            if "text" in learnt and experiment.study and not expects_text:
+                check_models(train, reads_text=True)
+
+    if experiment.counterparts:  # last, since it takes minutes
+        generated = counterparts_of(source.stimuli, experiment.counterparts, seed, progress)
+        if isinstance(source, Imported):
+            source.stimuli.extend(generated)
+        elif experiment.study and section:
+            source = draft_study(experiment.study, section, shown, seed, generated)
     return Inputs(source, targets)
+
+
+def _task_of(source: Draft | Imported | PsychDataset) -> str:
+    if isinstance(source, Draft):
+        return source.task.task
+    return source.table.task if isinstance(source, Imported) else source.manifest.task
 
 
 def _collect_and_export(

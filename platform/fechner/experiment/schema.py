@@ -9,6 +9,7 @@ from experiments.datasets.stimuli import StimuliSection
 from experiments.studies.tasks import parse_design
 from experiments.studies.tasks.base import Task
 from training.engine.config import TrainSection, TransferSettings, check_transfers
+from training.engine.counterparts.section import CounterpartsSection
 
 
 class TransferSection(TransferSettings, StimuliSection):
@@ -17,6 +18,7 @@ class TransferSection(TransferSettings, StimuliSection):
 
 class Experiment(Recipe):
     study: Annotated[Task | None, PlainValidator(lambda given, info: parse_design(given, info.context))] = None
+    counterparts: CounterpartsSection | None = None
     train: TrainSection | None = None
     transfer: list[TransferSection] = []
 
@@ -27,6 +29,8 @@ class Experiment(Recipe):
             raise ValueError("give either [study], to collect answers, or [responses] or `dataset`, to import them")
         if self.study and not self.stimuli:
             raise ValueError("[study] needs a [stimuli] section")
+        if self.counterparts and not self.stimuli:
+            raise ValueError("[counterparts] needs a [stimuli] section")
         if self.dataset and (self.stimuli or "publication" in self.model_fields_set):
             raise ValueError("a `dataset` is frozen, so [stimuli] and [publication] cannot apply to it")
         if self.train:

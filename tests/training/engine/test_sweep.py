@@ -1,107 +1,106 @@
-import contextlib
 import csv
-import re
 import subprocess
 import sys
 
 import pytest
 import torch
-from PIL import Image
-from safetensors.torch import load_file
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from experiments.datasets.errors import InputError
-from tests.support.datasets import TINY, glyph_dataset
-from training.engine import image_cache
-from training.engine.config import Plan
+from tests.support.datasets import glyph_dataset
+from tests.support.weights import all_weights
+from training.engine import stage
+from training.engine.arms import ARMS
+from training.engine.config import TrainSection
 from training.engine.device import choose_hardware
-from training.engine.events import Point, Started
-from training.engine.grid import all_records
-from training.engine.results import run_folder
-from training.engine.sweep import run_sweep
-
-
-@pytest.fixture(scope="module")
-def dataset(glyphs, tmp_path_factory):
-    return glyph_dataset(glyphs, tmp_path_factory.mktemp("engine"))
-
-
-@pytest.fixture
-def sweep(dataset, tmp_path):
-    def run(out="out", transfer=(), emit=lambda event: None, on=dataset, **train):
-        transfers = [{"name": mode, "mode": mode, "epochs": 3, "dataset": dataset.folder} for mode in transfer]
-        plan = Plan.model_validate(
-            {"dataset": on.folder, "train": TINY | {"device": "cpu"} | train, "transfer": transfers}
-        )
-        run_sweep(plan, tmp_path / out, tmp_path / "cache", emit)
-        return {run_folder(tmp_path / out, record.run): record for record in all_records(plan, tmp_path / out)}
-
-    return run
-
-
-def heads(runs):
-    return [load_file(folder / "head.safetensors")["weight"] for folder in runs]
-
-
-@pytest.mark.parametrize("mode", ["full", "head"])
-def test_arms_differ_through_the_rts_and_nothing_else(sweep, mode):
-    control, psi, shuffled = heads(sweep(mode=mode))
-    assert not (torch.allclose(control, psi) or torch.allclose(psi, shuffled))
-    assert all(torch.equal(control, head) for head in heads(sweep("no-penalty", mode=mode, psi_lambda=0)))
+from training.engine.events import Activity, Point, Started
+from training.engine.inputs import batches
+from training.engine.schedule import Schedule
+from training.engine.sequences import find_clips
+from training.engine.tuning import candidates
 
 
 def test_seeds_differ(sweep):
-    assert not torch.allclose(*heads(sweep(arms=["control"], seeds=2)))
+    assert not torch.allclose(*all_weights(sweep(arms=["control"], seeds=2)))
 
 
-@pytest.mark.parametrize("model", ["test_resnet", "test_vit", "test_convnext", "test_efficientnet"])
-def test_any_family_learns(sweep, model):
-    (record,) = sweep(models=[model], arms=["psi"], epochs=30, batch_size=16, augment=model != "test_vit").values()
-    assert record.metrics["top1"] > 0.4  # chance is 0.125
+def test_heads_learn_side_by_side_as_they_would_alone(sweep, monkeypatch):
+    settings = {"mode": "head", "arms": list(ARMS), "psi_lambda": [0.1, 1], "epochs": 3, "precision": "fp32"}
+    together = sweep(**settings)
+    monkeypatch.setattr(stage, "SIDE_BY_SIDE_PARAMETERS", 1)
+    alone = sweep("alone", **settings)
+    torch.testing.assert_close(all_weights(together), all_weights(alone), atol=1e-3, rtol=1e-3)
+    assert len({vector.numpy().tobytes() for vector in all_weights(together)}) == len(ARMS)
 
 
-@pytest.mark.parametrize(("mode", "transfer"), [("full", ["head", "full"]), ("head", [])])
-def test_each_card_loads_its_weights_and_reproduces_the_score(sweep, dataset, mode, transfer):
-    held_out = [stimulus for stimulus in dataset.stimuli if stimulus.split == "test"]
-    for folder, record in sweep(mode=mode, transfer=transfer, arms=["psi"], epochs=8, precision="fp32").items():
-        code, card = re.search(r"```python\n(.*)```", (folder / "README.md").read_text(), re.DOTALL)[1], {}
-        with contextlib.chdir(folder):
-            exec(code, card)
-        images = torch.stack([card["preprocess"](Image.open(dataset.image_path(s)).convert("RGB")) for s in held_out])
-        answers = [record.classes[at] for at in card["model"](images).argmax(dim=1)]
-        assert (
-            sum(answer == s.label for answer, s in zip(answers, held_out, strict=True)) / 16 == record.metrics["top1"]
+@pytest.mark.parametrize("mode", ["full", "head"])
+def test_each_arm_keeps_its_best_settings_on_validation_data(sweep, mode):
+    runs = sweep(mode=mode, arms=["control", "psi"], psi_lambda=[30, 0.1, 10], epochs=6)
+    for record in runs.values():
+        best = min(record.attempts, key=lambda attempt: attempt.validation["loss"])
+        assert record.settings == best.settings and len(record.attempts) == 3
+        assert min(loss for _, loss in record.validation_losses) == best.validation["loss"]
+    chosen = sweep("chosen", mode=mode, arms=["psi"], psi_lambda=record.settings.psi_lambda, epochs=6)
+    torch.testing.assert_close(all_weights(runs)[1], all_weights(chosen)[0], atol=1e-3, rtol=1e-3)
+
+
+grids = st.lists(st.sampled_from([0.1, 0.2, 0.4, 0.5, 0.8]), min_size=1, max_size=3, unique=True)
+
+
+@given(grids, grids, grids, grids)
+def test_every_arm_has_the_same_budget(rates, strengths, factors, dropouts):
+    tried = candidates(list(ARMS), TrainSection(psi_lambda=strengths, psi_c=factors, dropout=dropouts), rates, 1)
+    budget = len(rates) * len(strengths) * len(factors) * len(dropouts)
+    assert {len(set(settings)) for settings in tried.values()} == {budget}
+    assert tried["psi"] == tried["psi-shuffled"] == tried["psi-constant"]
+    assert {settings.learning_rate for settings in tried["control"]} >= set(rates)
+
+
+@given(st.integers(2, 80), st.integers(2, 40), st.integers(0, 30), st.booleans())
+def test_an_epoch_has_each_row_once_and_any_step_can_be_resumed(count, batch_size, done, bucketed):
+    rows, widths = 2 * torch.arange(count), 32 * (1 + torch.arange(2 * count) % 7) if bucketed else None
+    schedule = Schedule(rows, widths, 2, batch_size, None, True, (0, 0))
+    steps = list(schedule.after(0))
+    assert torch.equal(torch.cat([batch for _, batch, _ in steps[schedule.per_epoch :]]).sort().values, rows)
+    assert all(2 <= len(batch) <= max(3, batch_size) for _, batch, _ in steps)
+    torch.testing.assert_close(list(schedule.after(done)), steps[done:], atol=0, rtol=0)
+    tested = batches.testing_batches(rows, batch_size, widths)
+    assert torch.equal(torch.cat(tested).sort().values, rows)
+    assert not bucketed or all(len(widths[batch].unique()) == 1 for batch in tested)
+
+
+def test_bucketing_saves_padding():
+    widths = torch.randint(100, 900, (800,), generator=torch.Generator().manual_seed(0))
+    bucketed = batches.training_batches(torch.arange(800), 100, widths, torch.Generator().manual_seed(0))
+    assert sum(8 * widths[batch].max() for batch in bucketed) < 1.1 * widths.sum()
+
+
+@given(st.lists(st.integers(4, 30), min_size=6, max_size=12), st.integers(0, 9))
+def test_clips_keep_their_order_and_their_sequence_in_one_split(lengths, seed):
+    paths = [f"drive {number}/f{frame}.png" for number, length in enumerate(lengths) for frame in range(length)]
+    ordered, starts = find_clips("frames", sorted(paths), 4, seed)
+    folders = [{ordered[start].partition("/")[0] for start in of_split} for of_split in starts.values()]
+    assert sum(map(len, folders)) == len(lengths)
+    for start in (start for of_split in starts.values() for start in of_split):
+        first = paths.index(ordered[start])
+        assert ordered[start : start + 4] == paths[first : first + 4] and "f0." not in "".join(
+            ordered[start + 1 : start + 4]
         )
-        assert (folder / "backbone.safetensors").exists() == (record.mode == "full")
 
 
-def test_a_transfer_starts_from_its_own_arm(sweep):
-    _, _, after_control, after_psi = heads(sweep(arms=["control", "psi"], transfer=["head"]))
-    assert not torch.allclose(after_control, after_psi)
+def test_shared_work_is_done_once(sweep, dataset):
+    def done(events, text):
+        return sum(isinstance(event, Activity) and (event.text, event.done) == (text, 80) for event in events)
 
-
-def test_an_interrupted_sweep_resumes_to_the_same_result(sweep):
-    def stop_in_psi(event):
-        if isinstance(event, Point) and event.run.arm == "psi":
-            raise KeyboardInterrupt
-
-    settings, events = {"transfer": ["head"], "source_epochs": 1}, []
-    with pytest.raises(KeyboardInterrupt):
-        sweep(emit=stop_in_psi, **settings)
-    resumed = heads(sweep(emit=events.append, **settings))
-    started = [event.run.arm for event in events if isinstance(event, Started)]
-    assert started == ["shared", "psi", "psi", "psi-shuffled", "psi-shuffled"]
-    assert all(map(torch.equal, resumed, heads(sweep("straight", **settings))))
-    with pytest.raises(InputError, match="another plan"):
-        sweep(epochs=3)
-
-
-def test_images_are_decoded_once(sweep, monkeypatch):
-    decoded = []
-    monkeypatch.setattr(
-        image_cache, "_decode", lambda *image, real=image_cache._decode: decoded.append(1) or real(*image)
-    )
-    sweep(seeds=2, transfer=["head"])
-    assert len(decoded) == 80
+    events = []
+    sweep(seeds=2, source_epochs=1, transfer=[(dataset, "full")], emit=events.append)
+    assert done(events, "Decoding images") == 1
+    assert [event.run.seed for event in events if isinstance(event, Started) and event.run.arm == "shared"] == [0, 1]
+    events.clear()
+    sweep("heads", seeds=2, mode="head", emit=events.append)
+    assert (done(events, "Decoding images"), done(events, "Computing features")) == (0, 1)
 
 
 def test_max_steps_holds_for_every_arm(sweep):
@@ -119,11 +118,21 @@ def test_mixed_precision_trains(sweep, precision):
     assert record.device == f"CPU, {precision}" and losses[-1] < 0.9 * losses[0]
 
 
+@pytest.mark.parametrize("family", ["resnet", "prednet", "crnn", "trocr"], indirect=True)
+def test_every_family_follows_fp32_in_bf16(sweep, family):
+    low, high = (
+        next(iter(sweep(p, **family, arms=["psi"], max_steps=2, precision=p).values())) for p in ("bf16", "fp32")
+    )
+    assert low.validation_losses[0][1] == pytest.approx(high.validation_losses[0][1], rel=0.05)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_is_chosen_and_learns_in_mixed_precision(sweep):
+@pytest.mark.parametrize("family", ["resnet", "vit", "prednet", "crnn", "trocr"], indirect=True)
+def test_a_gpu_is_chosen_and_learns_in_mixed_precision(sweep, family, dataset):
     assert (choose_hardware().device.type, choose_hardware().precision != "fp32") == ("cuda", True)
-    source, transferred = sweep(device="auto", arms=["psi"], epochs=30, batch_size=16, transfer=["head"]).values()
-    assert source.metrics["top1"] > 0.4 and not transferred.device.startswith("CPU")
+    source, transferred = sweep(**family, device="auto", arms=["psi"], epochs=20, transfer=[(dataset, "head")]).values()
+    losses = [loss for _, loss in source.validation_losses]
+    assert min(losses) < losses[0] and not transferred.device.startswith("CPU")
 
 
 @pytest.mark.parametrize(
@@ -131,11 +140,13 @@ def test_a_gpu_is_chosen_and_learns_in_mixed_precision(sweep):
     [
         ({"models": ["resnet18.a1_in1"]}, "the nearest known is 'resnet18.a1_in1k'"),
         ({"models": ["resnet81"]}, "timm has no model 'resnet81'"),
+        ({"models": ["crnn_small"]}, "the nearest known is 'crnn-small'"),
+        ({"models": ["prednet"], "image_size": 36}, "needs a multiple of 8"),
         (
             {"models": ["vit_tiny_patch16_224"], "crop_size": 48},
             "crop_size: 'vit_tiny_patch16_224' cannot take 48 pixels",
         ),
-        ({"learning_rate": 1e30}, "finite"),
+        ({"learning_rate": 1e30}, "control · seed 0: the loss stopped being a finite number"),
     ],
 )
 def test_failures_have_reasons(sweep, train, message):
@@ -143,9 +154,30 @@ def test_failures_have_reasons(sweep, train, message):
         sweep(**train)
 
 
-def test_psi_without_any_rt_is_refused(sweep, glyphs, tmp_path):
+def test_arms_and_models_that_cannot_apply_are_refused(sweep, glyphs, lines, tmp_path):
     with pytest.raises(InputError, match="no training image has an RT"):
-        sweep(on=glyph_dataset(glyphs, tmp_path, timed=False))
+        sweep(on=glyph_dataset(glyphs, tmp_path, lambda at, stimulus: None))
+    with pytest.raises(InputError, match="choices among classes"):
+        sweep(on=lines, arms=["soft-labels"])
+    with pytest.raises(InputError, match="cannot read lines"):
+        sweep(on=lines, models=["mixer_s32_224"])
+    with pytest.raises(ValidationError, match="would leave random"):
+        sweep(models=["crnn-small"], pretrained=True, mode="head")
+
+
+@pytest.mark.parametrize(
+    "train",
+    [
+        {"models": ["/etc/hostname"]},
+        {"models": ["../x"]},
+        {"models": ["local-dir:x"]},
+        {"models": [{"checkpoint": __file__, "architecture": "resnet18"}]},
+        {"models": ["prednet"], "prednet": {"frames": "."}},
+    ],
+)
+def test_only_a_file_may_name_files(train):
+    with pytest.raises(ValidationError, match=r"not a model's name|only an experiment file"):
+        TrainSection.model_validate(train)
 
 
 def test_the_engine_runs_alone_without_django(dataset, tmp_path):
@@ -157,5 +189,5 @@ def test_the_engine_runs_alone_without_django(dataset, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     with (tmp_path / "results/plan/comparisons.csv").open() as file:
-        pairs = [(row["arm"], row["baseline"]) for row in csv.DictReader(file)]
-    assert pairs == [("psi", "control"), ("psi", "psi-shuffled"), ("psi-shuffled", "control")]
+        baselines = [row["baseline"] for row in csv.DictReader(file) if row["arm"] == "psi"]
+    assert baselines == ["control", "psi-shuffled", "psi-constant"]

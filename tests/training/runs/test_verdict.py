@@ -1,29 +1,62 @@
 import pytest
 
+from tests.support.planted import verdict_with, write_blends
 from training.engine.comparisons import Comparison
-from training.runs import verdict
+from training.runs.report import verdict
 
-ARMS = ["control", "psi", "psi-shuffled"]
+CLEAR, UNCLEAR, WORSE = (0.05, 0.001), (0.01, 0.6), (-0.05, 0.001)
+
+
+def verdict_of(metric="top1", **baselines):
+    names = {"control": "control", "shuffled": "psi-shuffled", "constant": "psi-constant"}
+    comparisons = [
+        Comparison("source", "model", "psi", names[baseline], metric, difference, None, None, p)
+        for baseline, (difference, p) in baselines.items()
+    ]
+    return verdict.verdict(verdict.tested(comparisons), ["psi", *map(names.get, baselines)])
 
 
 @pytest.mark.parametrize(
-    ("control", "shuffled", "words"),
+    ("baselines", "words"),
     [
-        ((0.05, 0.001), (0.05, 0.001), "The reaction times helped"),
-        ((0.05, 0.001), (0.01, 0.6), "may come from the penalty alone"),
-        ((0.01, 0.6), (0.05, 0.001), "not shown to beat control"),
-        ((0.01, 0.6), (-0.05, 0.001), "did harm"),
-        ((0.05, 0.04), (0.05, 0.04), "Too little evidence"),  # neither survives the correction
-        ((0.05, None), (0.05, None), "one seed"),
+        ({"control": CLEAR, "shuffled": CLEAR, "constant": CLEAR}, "The reaction times helped"),
+        ({"control": CLEAR, "shuffled": CLEAR, "constant": UNCLEAR}, "not shown to beat constant RTs"),
+        ({"control": CLEAR, "shuffled": CLEAR}, "psi-constant was not run"),
+        ({"control": CLEAR, "shuffled": UNCLEAR}, "may come from the penalty alone"),
+        ({"control": UNCLEAR, "shuffled": CLEAR, "constant": CLEAR}, "not shown to beat control"),
+        ({"control": UNCLEAR, "shuffled": WORSE}, "did harm"),
+        ({"shuffled": (0.05, 0.04), "constant": (0.05, 0.04)}, "Too little evidence"),  # after the correction
+        ({"control": (0.05, None), "shuffled": (0.05, None)}, "one seed"),
+        ({"control": CLEAR, "constant": CLEAR}, "psi-shuffled was not run"),
     ],
 )
-def test_verdicts(control, shuffled, words):
-    comparisons = [
-        Comparison("source", "model", "psi", baseline, "top1", difference, None, None, p)
-        for baseline, (difference, p) in (("control", control), ("psi-shuffled", shuffled))
-    ]
-    assert words in verdict.verdict(verdict.tested(comparisons), ARMS)
+def test_verdicts(baselines, words):
+    assert words in verdict_of(**baselines)
 
 
-def test_without_the_shuffled_control_there_is_no_verdict():
-    assert "psi-shuffled was not run" in verdict.verdict([], ["control", "psi"])
+def test_for_text_lower_is_better():
+    assert "helped" in verdict_of("cer", control=WORSE, shuffled=WORSE, constant=WORSE)
+    assert "did harm" in verdict_of("cer", control=CLEAR, shuffled=CLEAR, constant=CLEAR)
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    return write_blends(tmp_path_factory.mktemp("blends"))
+
+
+# The weighted form trusts quick images more, while the penalty shrinks their logits.
+@pytest.mark.parametrize(
+    ("arm", "slow", "words"),
+    [
+        ("psi-weighted", "wrong", "helped"),
+        ("psi", "right", "helped"),
+        ("psi", "wrong", "carry information, but did harm"),
+    ],
+)
+def test_planted_information_is_found(images, tmp_path, arm, slow, words):
+    assert words in verdict_with(images, tmp_path, arm, slow, seed=1).verdict
+
+
+def test_random_rts_are_seldom_taken_for_information(images, tmp_path):
+    verdicts = [verdict_with(images, tmp_path, "psi", None, seed).verdict for seed in range(20)]
+    assert sum(not words.startswith("Too little evidence") for words in verdicts) <= 1

@@ -1,25 +1,19 @@
-"""PERCEP-TL's regulariser (Dulay and Scheirer, "Using Human Perception to Regularize Transfer Learning").
+"""ψ for classification."""
 
-    loss = mean_i [ CE_i + λ · ease_i · gate_i · mean|z_i| ],   gate_i = c if i is misclassified, else 1
+from torch import Tensor
 
-This is our reading of the paper's equations 2 and 3; see docs/methods.md. The authors' public code
-adds one number to all of a sample's logits, which softmax ignores.
-"""
-
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from training.engine.objectives.penalty import Penalised, Terms, sizes
 
 
-class PsiLoss(nn.Module):
-    def __init__(self, strength: float = 1.0, error_factor: float = 2.0) -> None:
-        """`strength` is the paper's λ, and `error_factor` its c."""
-        super().__init__()
-        self.strength = strength
-        self.error_factor = error_factor
+def class_terms(logits: Tensor, targets: Tensor) -> Terms:
+    """logits: … × batch × classes. targets: batch."""
+    logits = logits.float()
+    chosen = targets.expand(logits.shape[:-1])
+    cross_entropy = -logits.log_softmax(-1).gather(-1, chosen[..., None]).squeeze(-1)
+    return Terms(cross_entropy, (logits.argmax(-1) != chosen).float(), *sizes(logits))
 
+
+class PsiLoss(Penalised):
     def forward(self, logits: Tensor, targets: Tensor, ease: Tensor) -> Tensor:
         """logits: batch × classes. targets: batch. ease: batch, in [0, 1], NaN where there is no RT."""
-        gate = torch.where(logits.argmax(dim=1) == targets, 1.0, self.error_factor)
-        penalty = ease.nan_to_num(0.0) * gate * logits.abs().mean(dim=1)
-        return functional.cross_entropy(logits, targets) + self.strength * penalty.mean()
+        return self.combine(class_terms(logits, targets), ease)

@@ -1,0 +1,1 @@
+"""Psych-Omniglot's augmentation: generated counterparts of the training images."""

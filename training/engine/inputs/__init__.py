@@ -1,0 +1,1 @@
+"""Batches of model input, from memory-mapped caches."""

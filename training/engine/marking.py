@@ -1,0 +1,57 @@
+"""A learner's scores on held-out rows."""
+
+from collections import defaultdict
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from training.engine.inputs.batches import testing_batches
+from training.engine.learner import Learner
+from training.engine.memory import MicroBatch
+from training.engine.problems.problem import Marks
+
+
+class Scores(NamedTuple):
+    values: list[dict[str, float]]
+    """For each member."""
+    counts: dict[str, float]
+    """Of the images, characters or words behind each measure."""
+    answers: dict[int, list[str]]
+    """By row, each member's. Only in the final test."""
+
+
+@torch.no_grad()
+def score(learner: Learner, split: str, batch_size: int, micro_batch: MicroBatch) -> Scores:
+    problem, final = learner.problem, split == "test"
+    workshop, team = problem.workshop, problem.workshop.team
+    learner.eval()
+
+    def mark(rows: Tensor, size: int) -> list[tuple[list[int], Marks]]:
+        marked = []
+        for part in rows.split(size):
+            batch = learner.inputs.batch(part)
+            with workshop.hardware.autocast():
+                marked.append((part.tolist(), problem.mark(learner, batch, part, final=final)))
+        return marked
+
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(learner.members)))
+    counts: dict[str, float] = defaultdict(float)
+    answers: dict[int, list[str]] = {}
+    ours = []
+    batches = testing_batches(problem.rows[split], batch_size, problem.widths)[team.rank :: team.size]
+    for done, rows in enumerate(batches, 1):
+        ours += micro_batch.fitting(partial(mark, rows), len(rows))
+        if final and learner.backbone is not None:
+            workshop.progress("Testing", done, len(batches))
+    for marked in team.everyones(ours):
+        for numbers, marks in marked:
+            for name, (totals, count) in marks.ratios.items():
+                sums[name] += totals
+                counts[name] += count
+            if final:
+                answers |= {row: [of_head[at] for of_head in marks.answers] for at, row in enumerate(numbers)}
+    values = [{name: float(sums[name][at] / counts[name]) for name in sums} for at in range(len(learner.members))]
+    return Scores(values, dict(counts), answers)

@@ -1,0 +1,64 @@
+"""Quicker ways to compute the same numbers. They leave a network's weights and their names as they are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from timm.layers import Attention
+from timm.models.vision_transformer import Block, VisionTransformer
+from torch import Tensor, nn
+from torch.nn import functional
+
+from training.engine.device import Hardware
+
+
+class _Pointwise(nn.Conv2d):
+    """As a matrix product. With AVX2, oneDNN's gradient of a 1×1 kernel runs at a third of that speed."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        pixels = images[:, :, :: self.stride[0], :: self.stride[1]].permute(0, 2, 3, 1)
+        mixed = functional.linear(pixels.reshape(-1, self.in_channels), self.weight.flatten(1), self.bias)
+        return mixed.view(*pixels.shape[:3], -1).permute(0, 3, 1, 2)
+
+
+class _ClassTokenOnly(Block):
+    """A classifier reads one token of the last block, so that block need not compute the others."""
+
+    def forward(self, x: Tensor, attn_mask: Tensor | None = None, is_causal: bool = False) -> Tensor:
+        attention: Any = self.attn
+        heads = attention.qkv(self.norm1(x)).unflatten(-1, (3, attention.num_heads, -1))
+        queries, keys, values = heads.permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(
+            attention.q_norm(queries[:, :, :1]), attention.k_norm(keys), values
+        )
+        token = x[:, :1] + self.ls1(attention.proj(attention.norm(attended.transpose(1, 2).flatten(2))))
+        return token + self.ls2(self.mlp(self.norm2(token)))
+
+
+def _ends_in_class_token(backbone: nn.Module) -> bool:
+    if type(backbone) is not VisionTransformer or backbone.global_pool != "token":
+        return False
+    last = backbone.blocks[-1]
+    is_plain = type(last) is Block and type(last.attn) is Attention and getattr(last.attn, "gate", None) is None
+    return is_plain and not any(getattr(part, "p", 0) or getattr(part, "drop_prob", 0) for part in last.modules())
+
+
+@contextmanager
+def shortcuts(backbone: Any, hardware: Hardware, *, pooled: bool) -> Iterator[None]:
+    """`pooled` says that only the backbone's pooled features will be read."""
+    swaps: dict[nn.Module, type[nn.Module]] = {}
+    if str(hardware) == "CPU, fp32" and torch.backends.cpu.get_cpu_capability() == "AVX2":
+        for layer in backbone.modules():
+            if type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding, layer.groups) == ((1, 1), (0, 0), 1):
+                swaps[layer] = _Pointwise
+    if pooled and _ends_in_class_token(backbone):
+        swaps[backbone.blocks[-1]] = _ClassTokenOnly
+    originals = {layer: type(layer) for layer in swaps}
+    try:
+        for layer, quicker in swaps.items():
+            layer.__class__ = quicker
+        yield
+    finally:
+        for layer, original in originals.items():
+            layer.__class__ = original

@@ -1,0 +1,1 @@
+"""What a network can be taught: its inputs, head, loss and scores. One file for each."""
