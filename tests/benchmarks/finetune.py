@@ -18,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pyarrow
 import timm
 import torch
 from PIL import Image
@@ -36,6 +37,7 @@ from training.engine.device import choose_hardware, tune_process
 from training.engine.grid import all_records
 from training.engine.sweep import run_sweep
 
+pyarrow.array([0])  # which imports more
 CLASSES = 4
 SIZE = 224
 LEARNING_RATE = 3e-4
@@ -76,7 +78,8 @@ def timm_loop(photos, out, model, crop, epochs, batch, seed, tuned):
     torch.backends.cudnn.benchmark = tuned
     network = timm.create_model(model, num_classes=CLASSES).to(device, memory_format=layout)
     to_tensor = [transforms.ToTensor(), transforms.Normalize(*map(network.pretrained_cfg.get, ("mean", "std")))]
-    workers = {"num_workers": min(os.cpu_count(), 16), "persistent_workers": True, "multiprocessing_context": "fork"}
+    count = max(1, os.cpu_count() // 2) if device.type == "cpu" else min(os.cpu_count(), 16)
+    workers = {"num_workers": count, "persistent_workers": True, "multiprocessing_context": "fork"}
 
     def loader(split):
         first = transforms.RandomResizedCrop(crop, (0.6, 1)) if split == "train" else transforms.Resize((SIZE, SIZE))

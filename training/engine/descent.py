@@ -1,6 +1,7 @@
 """One step of the optimiser. Its gradient is the whole batch's, however passes and processes divide that."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from experiments.datasets.errors import InputError
+from training.engine.lanes import at_once, has_lanes
 from training.engine.learner import Learner
 from training.engine.memory import MicroBatch
 from training.engine.schedule import Schedule
@@ -22,9 +24,22 @@ class Descent:
         self.optimiser = torch.optim.AdamW(_parameter_groups(learner, head_rate), fused=True)
         self.scaler = self._hardware.scaler()
         self._model: Any = learner
+        self._halves_at_once = has_lanes(self._hardware) and self._team.size == 1 and self._passes_are_independent()
         if self._team.size > 1:
             self._rehearse()
             self._model = self._team.joined(learner)
+
+    def _passes_are_independent(self) -> bool:
+        """Not if a pass draws random numbers or updates batch norm, since threads would do that in any order."""
+        learner = self._learner
+        if learner.backbone is None or learner.problem.has_decoder or learner.problem.workshop.train.compile:
+            return False
+        if any(part.training and isinstance(part, nn.modules.batchnorm._BatchNorm) for part in learner.modules()):
+            return False
+        before = torch.get_rng_state()
+        with torch.no_grad():
+            learner(self._schedule.rows[:1], None)
+        return torch.equal(before, torch.get_rng_state())
 
     def _rehearse(self) -> None:
         """A process that ran out of memory would leave the others waiting, so each tries the largest batch alone."""
@@ -46,6 +61,8 @@ class Descent:
     def _accumulate(self, step: int, rows: Tensor, draws: Tensor | None, scale: float, size: int) -> Tensor:
         self.optimiser.zero_grad()
         self._hardware.seed(self._schedule.dropout_seed(step, self._team.rank))
+        if self._halves_at_once and size >= len(rows):
+            return self._in_halves(rows, draws, scale)
         parts = torch.arange(len(rows)).tensor_split(-(-len(rows) // size))
         sums = []
         for part in parts:
@@ -55,6 +72,20 @@ class Descent:
                 self.scaler.scale(loss * scale).backward()
             sums.append(of_part)
         return torch.stack(sums).sum(0)
+
+    def _in_halves(self, rows: Tensor, draws: Tensor | None, scale: float) -> Tensor:
+        trained = [value for value in self._learner.parameters() if value.requires_grad]
+
+        def gradients(half: Tensor) -> tuple[Tensor, Sequence[Any]]:
+            loss, sums = self._learner(rows[half], None if draws is None else draws[half])
+            return sums, torch.autograd.grad(self.scaler.scale(loss * scale), trained, allow_unused=True)
+
+        halves = at_once([partial(gradients, half) for half in torch.arange(len(rows)).tensor_split(2)])
+        (sums, first), (more_sums, second) = halves
+        for value, one, other in zip(trained, first, second, strict=True):
+            # The fused optimiser needs each gradient laid out as its weight is.
+            value.grad = None if one is None else torch.add(one, other, out=torch.empty_like(value))
+        return sums + more_sums
 
     def step(self, step: int, rows: Tensor, draws: Tensor | None) -> Tensor:
         """Returns each member's mean plain loss."""

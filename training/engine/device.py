@@ -69,7 +69,8 @@ def tune_process() -> None:
     torch.backends.cudnn.benchmark = True
     if platform.libc_ver()[0] == "glibc":
         # By default glibc returns each large tensor to the kernel, which must zero it again every step.
-        m_trim_threshold, m_mmap_max = -1, -4
+        m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
         libc = ctypes.CDLL(None)
         libc.mallopt(m_mmap_max, 0)
+        libc.mallopt(m_arena_max, 1)  # other threads' arenas would give memory back all the same
         libc.mallopt(m_trim_threshold, 2**31 - 1)

@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from experiments.datasets.sections import fingerprint
 from training.engine.inputs.batches import testing_batches
+from training.engine.lanes import in_passes
 from training.engine.memory import MicroBatch
 from training.engine.models.shortcuts import shortcuts
 from training.engine.problems.problem import Problem
 
 # Small batches stay in a CPU's cache.
-BATCH_SIZE = {"cpu": 8, "cuda": 128, "mps": 64}
+BATCH_SIZE = {"cpu": 16, "cuda": 128, "mps": 64}
 
 
 def features_of(
@@ -26,18 +27,17 @@ def features_of(
     hardware, done = problem.workshop.hardware, 0
 
     @torch.no_grad()
-    def encode(rows: Tensor, size: int) -> NDArray[Any]:
-        with shortcuts(backbone, hardware, pooled=problem.is_pooled):
-            parts = []
-            for batch in map(problem.pictures.batch, rows.split(size)):
-                with hardware.autocast():
-                    parts.append(problem.encode(backbone.eval(), batch).float().cpu())
-        return torch.cat(parts).numpy()
+    def encode(rows: Tensor) -> Tensor:
+        batch = problem.pictures.batch(rows)
+        with hardware.autocast():
+            return problem.encode(backbone, batch).float().cpu()
 
-    for batch in testing_batches(rows, BATCH_SIZE[hardware.device.type], problem.widths):
-        yield from zip(batch.tolist(), micro_batch.fitting(partial(encode, batch), len(batch)), strict=True)
-        done += len(batch)
-        problem.workshop.progress("Computing features", done, len(rows))
+    with shortcuts(backbone.eval(), hardware, pooled=problem.is_pooled):
+        for batch in testing_batches(rows, BATCH_SIZE[hardware.device.type], problem.widths):
+            parts = micro_batch.fitting(partial(in_passes, hardware, encode, batch), len(batch))
+            yield from zip(batch.tolist(), torch.cat(parts).numpy(), strict=True)
+            done += len(batch)
+            problem.workshop.progress("Computing features", done, len(rows))
 
 
 def features_name(problem: Problem, backbone: nn.Module) -> str:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from training.engine.inputs.batches import testing_batches
+from training.engine.lanes import in_passes
 from training.engine.learner import Learner
 from training.engine.memory import MicroBatch
 from training.engine.problems.problem import Marks
@@ -23,19 +24,22 @@ class Scores(NamedTuple):
     """By row, each member's. Only in the final test."""
 
 
-@torch.no_grad()
 def score(learner: Learner, split: str, batch_size: int, micro_batch: MicroBatch) -> Scores:
     problem, final = learner.problem, split == "test"
     workshop, team = problem.workshop, problem.workshop.team
     learner.eval()
 
-    def mark(rows: Tensor, size: int) -> list[tuple[list[int], Marks]]:
-        marked = []
-        for part in rows.split(size):
-            batch = learner.inputs.batch(part)
-            with workshop.hardware.autocast():
-                marked.append((part.tolist(), problem.mark(learner, batch, part, final=final)))
-        return marked
+    @torch.no_grad()
+    def mark(rows: Tensor) -> tuple[list[int], Marks]:
+        batch = learner.inputs.batch(rows)
+        with workshop.hardware.autocast():
+            return rows.tolist(), problem.mark(learner, batch, rows, final=final)
+
+    def mark_all(rows: Tensor, size: int) -> list[tuple[list[int], Marks]]:
+        # A head alone is too quick to hand over, and a tokenizer serves one thread at a time.
+        if learner.backbone is None or problem.has_decoder:
+            return list(map(mark, rows.split(size)))
+        return in_passes(workshop.hardware, mark, rows, size)
 
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(learner.members)))
     counts: dict[str, float] = defaultdict(float)
@@ -43,7 +47,7 @@ def score(learner: Learner, split: str, batch_size: int, micro_batch: MicroBatch
     ours = []
     batches = testing_batches(problem.rows[split], batch_size, problem.widths)[team.rank :: team.size]
     for done, rows in enumerate(batches, 1):
-        ours += micro_batch.fitting(partial(mark, rows), len(rows))
+        ours += micro_batch.fitting(partial(mark_all, rows), len(rows))
         if final and learner.backbone is not None:
             workshop.progress("Testing", done, len(batches))
     for marked in team.everyones(ours):

@@ -116,6 +116,20 @@ def test_too_little_memory_lowers_the_pass_and_keeps_the_batch(sweep, start, mon
         sweep("hopeless", **EXACT)
 
 
+@pytest.mark.parametrize("arm", ["psi-weighted", "psi+dropout"])
+def test_two_cores_give_one_result_every_time_and_the_same_model_as_one(sweep, start, arm):
+    settings, cores = EXACT | {"arms": [arm]}, torch.get_num_threads()
+    try:
+        torch.set_num_threads(1)
+        alone = all_weights(sweep("alone", **settings))
+        torch.set_num_threads(2)
+        first, second = (all_weights(sweep(out, **settings)) for out in ("first", "second"))
+    finally:
+        torch.set_num_threads(cores)
+    assert torch.equal(*first, *second)
+    assert_close(first, alone, start)
+
+
 def test_two_processes_train_the_same_model_as_one(sweep, start, dataset, tmp_path):
     alone = sweep("alone", **EXACT)
     file = plan_file(tmp_path, dataset, processes=2, micro_batch_size=9, **EXACT)

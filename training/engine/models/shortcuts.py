@@ -17,7 +17,7 @@ class _Pointwise(nn.Conv2d):
     """As a matrix product. With AVX2, oneDNN's gradient of a 1×1 kernel runs at a third of that speed."""
 
     def forward(self, images: Tensor) -> Tensor:
-        pixels = images[:, :, :: self.stride[0], :: self.stride[1]].permute(0, 2, 3, 1)
+        pixels = images.permute(0, 2, 3, 1)
         mixed = functional.linear(pixels.reshape(-1, self.in_channels), self.weight.flatten(1), self.bias)
         return mixed.view(*pixels.shape[:3], -1).permute(0, 3, 1, 2)
 
@@ -36,6 +36,10 @@ class _ClassTokenOnly(Block):
         return token + self.ls2(self.mlp(self.norm2(token)))
 
 
+def _is_pointwise(layer: nn.Conv2d) -> bool:
+    return layer.kernel_size == layer.stride == (1, 1) and layer.padding == (0, 0) and layer.groups == 1
+
+
 def _ends_in_class_token(backbone: nn.Module) -> bool:
     if type(backbone) is not VisionTransformer or backbone.global_pool != "token":
         return False
@@ -50,7 +54,7 @@ def shortcuts(backbone: Any, hardware: Hardware, *, pooled: bool) -> Iterator[No
     swaps: dict[nn.Module, type[nn.Module]] = {}
     if str(hardware) == "CPU, fp32" and torch.backends.cpu.get_cpu_capability() == "AVX2":
         for layer in backbone.modules():
-            if type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding, layer.groups) == ((1, 1), (0, 0), 1):
+            if type(layer) is nn.Conv2d and _is_pointwise(layer):
                 swaps[layer] = _Pointwise
     if pooled and _ends_in_class_token(backbone):
         swaps[backbone.blocks[-1]] = _ClassTokenOnly

@@ -22,7 +22,11 @@ class TextProblem(DatasetProblem):
         if readings is None:
             return Marks(ratios)
         readings, truths = list(map(plain, readings)), [self.truths[row] for row in rows.tolist()]
-        for name, split in (("cer", list), ("wer", str.split)):
-            edits = sum(Levenshtein.distance(*map(split, pair)) for pair in zip(truths, readings, strict=True))
-            ratios[name] = ([edits], sum(len(split(truth)) for truth in truths))
+        pairs = list(zip(truths, readings, strict=True))
+        in_words = [(truth.split(), reading.split()) for truth, reading in pairs]
+        ratios |= {"cer": _edits(pairs), "wer": _edits(in_words)}
         return Marks(ratios, [readings])
+
+
+def _edits(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> tuple[list[float], float]:
+    return [sum(Levenshtein.distance(*pair) for pair in pairs)], sum(len(truth) for truth, _ in pairs)
