@@ -106,6 +106,8 @@ class Contest:
                 if len(attempts) == budget:
                     self._finish(run, best, attempts, schedule, time.monotonic() - began)
                     attempts, best = [], None
+                    for done in range(at + 1 - budget, at + 1) if capacity == 1 and self._workshop.team.leads else ():
+                        remove(folder / str(done))
             if not attempts:
                 began = time.monotonic()
             del outcomes, outcome

@@ -28,13 +28,13 @@ def refuse_what_does_not_fit(processes: int) -> None:
 
     import psutil
 
-    memory = psutil.virtual_memory().total
+    own = psutil.Process().memory_info()
+    memory = psutil.virtual_memory().available + own.rss
     if CONTAINER_LIMIT.exists() and (stated := CONTAINER_LIMIT.read_text().strip()).isdecimal():
         memory = min(memory, int(stated))
-    own = psutil.Process().memory_info()
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if soft == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (own.data - own.rss + int(0.85 * memory / processes), hard))
+        resource.setrlimit(resource.RLIMIT_DATA, (own.data - own.rss + int(0.9 * memory / processes), hard))
 
 
 @dataclass

@@ -2,11 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ValidationInfo, model_serializer, model_validator
+from pydantic import BeforeValidator, ValidationInfo, model_validator
 
 from experiments.datasets.sections import ExistingPath, Name, Section
 
@@ -39,22 +38,33 @@ class ModelChoice(Section):
     @model_validator(mode="before")
     @classmethod
     def _spell_out(cls, given: Any, info: ValidationInfo) -> Any:
+        folder = (info.context or {}).get("folder")
         if isinstance(given, str):
-            return _from_text(given, (info.context or {}).get("folder"))
-        if isinstance(given, dict) and isinstance(checkpoint := given.get("checkpoint"), str):
-            return {"name": _name_of(Path(checkpoint))} | given
+            is_name = _is_name(given) and not given.endswith(WEIGHT_ENDINGS)
+            if not folder or (is_name and not _architecture_in(folder / given)):
+                return {"name": given.replace("/", "--") if is_name else "model", "architecture": given}
+            given = {"checkpoint": given}
+        if folder and isinstance(given, dict) and isinstance(text := given.get("checkpoint"), str):
+            path = (folder / Path(text).expanduser()).resolve()
+            if not (text and path.exists()):
+                raise ValueError(f"{text!r} is not a model's name, and there is no such file (looked for {path})")
+            if not (architecture := given.get("architecture") or _architecture_in(path)):
+                raise ValueError(
+                    f"nothing says which network {text!r} holds; "
+                    f'write {{ checkpoint = "{text}", architecture = "resnet50" }}, with its timm name'
+                )
+            return {"name": _name_of(path), "architecture": architecture} | given
+        if isinstance(given, dict) and isinstance(architecture := given.get("architecture"), str):
+            return {"name": architecture.replace("/", "--")} | given
         return given
 
     @model_validator(mode="after")
     def _known_form(self) -> Self:
-        if not (NAME.fullmatch(self.architecture) or HUB_NAME.fullmatch(self.architecture)):
+        if not _is_name(self.architecture):
             raise ValueError(f"{self.architecture!r} is not a model's name, such as 'resnet18.a1_in1k' or 'crnn-small'")
+        if self.family != "trocr" and self.weight_file and not self.weight_file.exists():
+            raise ValueError(f"{self.checkpoint} holds no backbone: none of {', '.join(WEIGHT_FILES)} is there")
         return self
-
-    @model_serializer(mode="wrap")
-    def _as_written(self, keys: Callable[[Self], Any]) -> Any:
-        plain = not self.checkpoint and self.name == self.architecture.replace("/", "--")
-        return self.architecture if plain else keys(self)
 
     @property
     def resolved(self) -> str:
@@ -75,22 +85,11 @@ class ModelChoice(Section):
         return self.name
 
 
-def _from_text(text: str, folder: Path | None) -> dict[str, Any]:
-    is_name = (NAME.fullmatch(text) or HUB_NAME.fullmatch(text)) and not text.endswith(WEIGHT_ENDINGS)
-    path = folder / Path(text).expanduser() if folder else None
-    if path and text and (described := _describe(path)):
-        return {"name": _name_of(path.resolve()), "checkpoint": text, "architecture": described}
-    if is_name or not path:
-        return {"name": text.replace("/", "--") if is_name else "model", "architecture": text}
-    if not path.exists():
-        raise ValueError(f"{text!r} is not a model's name, and there is no such file (looked for {path.resolve()})")
-    raise ValueError(
-        f"nothing says which network {text!r} holds; "
-        f'write {{ checkpoint = "{text}", architecture = "resnet50" }}, with its timm name'
-    )
+def _is_name(text: str) -> bool:
+    return bool(NAME.fullmatch(text) or HUB_NAME.fullmatch(text))
 
 
-def _describe(path: Path) -> str | None:
+def _architecture_in(path: Path) -> str | None:
     """The architecture of a checkpoint that timm, transformers or Fechner saved."""
     for file in ("config.json", "run.json") if path.exists() else ():
         if (described := (path if path.is_dir() else path.parent) / file).is_file():

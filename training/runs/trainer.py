@@ -81,5 +81,6 @@ def _store_events(sweep: Sweep, engine: "subprocess.Popen[bytes]", claim: Claim)
         whole = [line for line in (lines.popleft() for _ in range(len(lines))) if line.endswith(b"\n")]
         events = [EVENT.validate_json(line) for line in whole]
         Event.objects.bulk_create(Event(sweep=sweep, data=event.model_dump()) for event in events)
-        failure = next((event.reason for event in events if isinstance(event, Failed)), failure)
+        # When one of several processes fails, the others only follow.
+        failure = failure or next((event.reason for event in events if isinstance(event, Failed)), None)
     return failure

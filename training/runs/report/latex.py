@@ -68,5 +68,6 @@ def gain_figure(gains: Sequence[Gain], warning: str) -> str:
         rf"xbar, width=0.5\linewidth, y=-0.5cm, ymin=-1, ymax={len(gains)}, ytick=data, yticklabels={{{labels}}}, "
         r"yticklabel style={font=\scriptsize}, xlabel={Change in accuracy (\%)}"
     )
-    plot = rf"\addplot+[error bars/.cd, x dir=both, x explicit] coordinates {{{points}}};"
+    bars = "" if gains[0].percent_low is None else "error bars/.cd, x dir=both, x explicit"  # one seed has none
+    plot = rf"\addplot+[{bars}] coordinates {{{points}}};"
     return _float("figure", 5, "pgfplots", GAIN_CAPTION, warning, _picture(options, [plot]))
