@@ -70,7 +70,7 @@ def test_take_the_demo_then_export_train_and_watch(new_page, tmp_path):
         assert lab.query("SELECT status FROM runs_sweep WHERE id = 3") == [("queued",)]
         lab.serve()
         has_status(page, "done")
-        assert page.locator("td:has-text('%')").count() == 2 * 3 * 3
+        assert page.locator("td:has-text('%')").count() == 2 * 4 * 3
         page.click("text=Read the report")
         expect(page.locator("main")).to_contain_text("transferred to demo-other-alphabet")
         assert all(url.startswith(lab.url) for url in requests)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from training.engine.arms import Arm
 from training.engine.inputs.batches import Inputs
+from training.engine.models.dropout import dropped
 from training.engine.objectives.penalty import Penalised, weigh
 from training.engine.tuning import Settings
 
@@ -49,17 +50,20 @@ class Learner(nn.Module):
         device = problem.workshop.hardware.device
         coefficients = torch.tensor([member.objective.coefficients for member in members], device=device)
         self._coefficients = coefficients.T[..., None]
-        rates = [member.settings.dropout or 0.0 for member in members]
-        self._dropouts = torch.tensor(rates, device=device) if any(rates) else None
         soft = [[member.arm.soft_labels] for member in members]
         self.soft_labels = torch.tensor(soft, device=device) if [True] in soft else None
 
     @property
-    def dropouts(self) -> Tensor | None:
-        return self._dropouts if self.training else None
+    def dropouts(self) -> list[float]:
+        return [(member.settings.dropout or 0.0) * self.training for member in self.members]
 
     def features(self, batch: Tensor) -> Tensor:
         return self._encode(self.backbone, batch) if self._encode else batch
+
+    def dropped_features(self, batch: Tensor) -> Tensor:
+        """For a learner with one member."""
+        (features,) = dropped(self.features(batch), self.dropouts).values()
+        return features
 
     def forward(self, rows: Tensor, draws: Tensor | None) -> tuple[Tensor, Tensor]:
         """The sum of all losses, and 2 × members: the sums of the samples' weights and of their plain losses."""

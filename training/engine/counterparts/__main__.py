@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from PIL import Image
 from torch import Tensor
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.files import scratch_in
 from experiments.datasets.progress import Progress, throttled
 from training.engine.counterparts.dcgan import train_generator
 from training.engine.counterparts.section import Order
@@ -33,22 +33,16 @@ def generate(order: Order, progress: Progress) -> None:
             square = image.convert(mode).resize((section.size, section.size), Image.Resampling.BICUBIC)
             return np.atleast_3d(np.asarray(square))[None]
 
-    with scratch_in(order.out) as folder:
-        pixels = ArrayCache(folder, len(order.images), partial(decode_all, order.images, decode, progress))
+    def real_images(rows: Tensor) -> Tensor:
+        return hardware.send(torch.from_numpy(pixels.stacked(rows.numpy())[:, 0])).permute(0, 3, 1, 2) / 127.5 - 1
 
-        def real_images(rows: Tensor) -> Tensor:
-            return hardware.send(torch.from_numpy(pixels.stacked(rows.numpy())[:, 0])).permute(0, 3, 1, 2) / 127.5 - 1
-
-        torch.manual_seed(order.seed)
-        generator = train_generator(real_images, classes, section.steps, progress).requires_grad_(False)
-
-    for copy in range(section.per_image):
-        for rows in torch.arange(len(classes)).split(DRAWN_AT_ONCE):
-            drawn = (127.5 * (generator(classes[rows]) + 1)).round().byte().permute(0, 2, 3, 1).squeeze(3).cpu()
-            for row, image in zip(rows.tolist(), drawn.numpy(), strict=True):
-                Image.fromarray(image).resize(sizes[row], Image.Resampling.BICUBIC).save(
-                    order.out / f"{row}-{copy}.png"
-                )
+    pixels = ArrayCache(order.out / ".pixels", len(order.images), partial(decode_all, order.images, decode, progress))
+    torch.manual_seed(order.seed)
+    generator = train_generator(real_images, classes, section.steps, progress).requires_grad_(False)
+    for copy, rows in product(range(section.per_image), torch.arange(len(classes)).split(DRAWN_AT_ONCE)):
+        drawn = (127.5 * (generator(real_images(rows), classes[rows]) + 1)).round().byte()
+        for row, image in zip(rows.tolist(), drawn.permute(0, 2, 3, 1).squeeze(3).cpu().numpy(), strict=True):
+            Image.fromarray(image).resize(sizes[row], Image.Resampling.BICUBIC).save(order.out / f"{row}-{copy}.png")
 
 
 def _size_and_mode(path: Path) -> tuple[tuple[int, int], str]:

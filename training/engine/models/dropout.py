@@ -1,12 +1,14 @@
 """The dropout arms."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 
-def dropped(features: Tensor, rates: Tensor | None) -> Tensor:
-    """Gains a first axis, with a copy for each rate. All copies share one draw, so a head learns as it would alone."""
-    if rates is None:
-        return features[None]
-    rates = rates.view(-1, *[1] * features.ndim)
-    return features * (torch.rand(features.shape, device=features.device) >= rates) / (1 - rates)
+def dropped(features: Tensor, rates: Sequence[float]) -> dict[float, Tensor]:
+    """A copy for each rate. All share one draw, so that a head among others learns as it would alone."""
+    if not any(rates):
+        return {0.0: features}
+    draws = torch.rand(features.shape, device=features.device)
+    return {rate: features * (draws >= rate) / (1 - rate) if rate else features for rate in dict.fromkeys(rates)}

@@ -36,10 +36,13 @@ class Head(nn.Module):
         return {"weight": weight, "bias": self.bias - weight @ self.centre}
 
 
-def logits_of(heads: Sequence[Head], features: Tensor, dropouts: Tensor | None) -> Tensor:
-    """heads × batch × classes, in one product. The heads share their centre and scale."""
+def logits_of(heads: Sequence[Head], features: Tensor, dropouts: Sequence[float]) -> Tensor:
+    """heads × batch × classes, in one product for each rate of dropout. The heads share their centre and scale."""
+    logits: dict[Head, Tensor] = {}
     # In bf16, close logits would tie.
     with torch.autocast(features.device.type, enabled=False):
-        scaled = dropped((features.float() - heads[0].centre) * heads[0].scale, dropouts).expand(len(heads), -1, -1)
-        weights, biases = torch.stack([head.weight for head in heads]), torch.stack([head.bias for head in heads])
-        return torch.baddbmm(biases[:, :, None], weights, scaled.mT).mT
+        for rate, scaled in dropped((features.float() - heads[0].centre) * heads[0].scale, dropouts).items():
+            alike = [head for head, its_rate in zip(heads, dropouts, strict=True) if its_rate == rate]
+            weights, biases = torch.cat([head.weight for head in alike]), torch.cat([head.bias for head in alike])
+            logits |= zip(alike, nn.functional.linear(scaled, weights, biases).chunk(len(alike), 1), strict=True)
+    return torch.stack([logits[head] for head in heads])

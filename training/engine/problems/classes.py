@@ -63,7 +63,7 @@ class Classes(DatasetProblem):
         return terms._replace(task=terms.task + torch.where(learner.soft_labels, soft - hard, 0))
 
     def mark(self, learner: Learner, batch: Tensor, rows: Tensor, *, final: bool) -> Marks:
-        logits = logits_of(learner.heads, learner.features(batch)[:, 0], None).cpu()
+        logits = logits_of(learner.heads, learner.features(batch)[:, 0], learner.dropouts).cpu()
         terms = class_terms(logits, self._targets[rows])
         sums = {"loss": terms.task.sum(1), "top1": (1 - terms.error).sum(1)}
         answers = [[self.classes[at] for at in of_head] for of_head in logits.argmax(-1).tolist()] if final else []

@@ -14,7 +14,6 @@ from training.engine import defaults
 from training.engine.inputs.lines import Lines, line_columns
 from training.engine.learner import Learner
 from training.engine.models import line_reader
-from training.engine.models.dropout import dropped
 from training.engine.models.line_reader import LineReader, columns
 from training.engine.objectives.ctc import best_paths, ctc_terms
 from training.engine.objectives.penalty import Terms
@@ -66,7 +65,7 @@ class Ctc(TextProblem):
         return LineReader(features.shape[-1], len(self.classes))
 
     def _read(self, learner: Learner, batch: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Terms]:
-        logits = learner.heads[0](dropped(learner.features(batch), learner.dropouts)[0])
+        logits = learner.heads[0](learner.dropped_features(batch))
         texts = (self.truths[row] for row in rows.tolist())
         targets = [
             torch.tensor([self._number_of[known] for known in text if known in self._number_of], dtype=torch.long)

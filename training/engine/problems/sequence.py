@@ -11,7 +11,6 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from training.engine import defaults
 from training.engine.learner import Learner
-from training.engine.models.dropout import dropped
 from training.engine.models.trocr import TrocrArchitecture
 from training.engine.objectives.penalty import Terms
 from training.engine.objectives.sequence import PADDING, sequence_terms
@@ -58,7 +57,7 @@ class Sequence(TextProblem):
         return sequence_terms(logits, labels)
 
     def terms(self, learner: Learner, batch: Tensor, rows: Tensor) -> tuple[Terms, Tensor]:
-        terms = self._teacher_forced(learner, dropped(learner.features(batch), learner.dropouts)[0], rows)
+        terms = self._teacher_forced(learner, learner.dropped_features(batch), rows)
         return terms, terms.task
 
     def mark(self, learner: Learner, batch: Tensor, rows: Tensor, *, final: bool) -> Marks:
