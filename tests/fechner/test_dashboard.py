@@ -78,7 +78,9 @@ def test_a_participants_id_stays_text(admin_client, records):
     ("fields", "message"),
     [
         ({"seeds": 0}, "greater than or equal to 1"),
-        ({"models": "hf-hub:x/y"}, "not a timm model name"),
+        ({"models": "hf-hub:x/y"}, "such as &#x27;resnet18"),
+        ({"models": "/etc/hostname"}, "such as &#x27;resnet18"),
+        ({"models": "crnn-small", "pretrained": "on"}, "would leave random"),
         ({"arms": []}, "required"),
     ],
 )

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from experiments.datasets.errors import InputError
 from experiments.datasets.files import remove
 from experiments.datasets.sections import fingerprint
 from training.engine.arms import ARMS
@@ -28,11 +28,6 @@ from training.engine.stage import Network, Stage
 from training.engine.targets import dataset_target, training_rts
 from training.engine.tuning import candidates
 from training.engine.weights import save_run
-
-
-class Entry(NamedTuple):
-    run: Run
-    member: Member
 
 
 class Outcome(NamedTuple):
@@ -62,83 +57,81 @@ class Contest:
         rts_ms = training_rts(self._problem.dataset.stimuli, dataset_target(self._problem.dataset))
         return ease_of(np.array(rts_ms, dtype=float), self._rt_max_ms, self._workshop.train.ease)
 
-    def _entries(self, arms: Mapping[Run, str]) -> list[Entry]:
+    def _members(self, arms: Mapping[Run, str]) -> list[Member]:
         defaults, train = self._problem.defaults, self._workshop.train
         tried = candidates(list(arms.values()), train, self.stage.rates, defaults.psi_lambda)
-        entries = []
+        members = []
         for run, name in arms.items():
             if ARMS[name].rts == "none":
                 ease = torch.ones(1).expand(int(self._problem.rows["train"].max()) + 1)
             else:
                 ease = torch.from_numpy(ease_in(ARMS[name], self._real_ease, run.seed)).float()
-            entries += [Entry(run, Member(ARMS[name], settings, ease)) for settings in tried[name]]
-        return entries
+            members += [Member(run, ARMS[name], settings, ease) for settings in tried[name]]
+        return members
 
     def hold(self, arms: Mapping[Run, str], pending: Collection[Run]) -> None:
         """`arms` says with which objective each run of the seed trains."""
-        first = next(iter(arms))
+        first, members = next(iter(arms)), self._members(arms)
         folder = self._workshop.unfinished / fingerprint(first.model_dump())
         start, schedule = self.stage.untrained(first.seed), self.stage.schedule((first.seed, 0))
-        entries = self._entries(arms)
         if self.scores_original and not self._original:
-            self._original = _without_loss(self.stage.test(start, entries[0].member).values[0])
+            self._original = _without_loss(self.stage.test(start, members[0]).values[0])
         if self.source_epochs:
-            shared = self._entries({first.model_copy(update={"arm": SHARED_ARM}): "control"})[:1]
+            shared = self._members({first.model_copy(update={"arm": SHARED_ARM}): "control"})[:1]
             plain = self.stage.schedule((first.seed, 1), self.source_epochs)
             start = self._train(start, shared, plain, Checkpoint(folder / SHARED_ARM), keep=True)[0].network
 
-        # Groups follow from the plan alone, so that a resumed sweep finds their checkpoints.
-        capacity, budget = self.stage.capacity(start.head), len(entries) // len(arms)
+        capacity, budget = self.stage.capacity(start.head), len(members) // len(arms)
+        keep = budget > 1 and capacity == 1  # heads side by side are quickly trained again
         attempts: list[Attempt] = []
         best: Outcome | None = None
         began = time.monotonic()
-        for at in range(0, len(entries), capacity):
-            group = entries[at : at + capacity]
-            if not any(entry.run in pending for entry in group):
+        # Groups follow from the plan alone, so that a resumed sweep finds their checkpoints.
+        for at in range(0, len(members), capacity):
+            group = members[at : at + capacity]
+            if not any(member.run in pending for member in group):
                 continue
-            checkpoint = Checkpoint(folder / str(at))
-            outcomes = self._train(start, group, schedule, checkpoint, keep=budget > 1 and capacity == 1)
-            for (run, _), outcome in zip(group, outcomes, strict=True):
-                if run not in pending:
+            checkpoints = folder / group[0].run.arm
+            for outcome in self._train(start, group, schedule, Checkpoint(checkpoints / str(at)), keep=keep):
+                if outcome.member.run not in pending:
                     continue
                 attempts.append(Attempt(settings=outcome.member.settings, validation=_at_best(outcome.history)))
                 best = outcome if best is None or outcome.history.badness < best.history.badness else best
                 if len(attempts) == budget:
-                    self._finish(run, best, attempts, schedule, time.monotonic() - began)
+                    self._finish(best, attempts, schedule, time.monotonic() - began)
                     attempts, best = [], None
-                    for done in range(at + 1 - budget, at + 1) if capacity == 1 and self._workshop.team.leads else ():
-                        remove(folder / str(done))
+            del outcome  # it holds a whole network
             if not attempts:
                 began = time.monotonic()
-            del outcomes, outcome
+                self._forget(checkpoints)
+        self._forget(folder)
+
+    def _forget(self, checkpoints: Path) -> None:
         if self._workshop.team.leads:
-            remove(folder)
+            remove(checkpoints)
 
     def _train(
-        self, start: Network, group: Sequence[Entry], schedule: Schedule, checkpoint: Checkpoint, *, keep: bool
+        self, start: Network, group: Sequence[Member], schedule: Schedule, checkpoint: Checkpoint, *, keep: bool
     ) -> list[Outcome]:
         """A run's curve is that of its first member in the group."""
-        shown = {entry.run: at for at, entry in reversed(list(enumerate(group)))}
-        for run in reversed(shown):
-            self._workshop.emit(Started(run=run))
+        shown: dict[Run, int] = {}
+        for at, member in enumerate(group):
+            if shown.setdefault(member.run, at) == at:
+                self._workshop.emit(Started(run=member.run))
 
         def report(at: int, step: int, values: dict[str, float]) -> None:
             if shown[group[at].run] == at:
                 self._show(group[at].run, schedule, step, values)
 
-        members = [entry.member for entry in group]
-        try:
-            trained = self.stage.train(start, members, schedule, checkpoint, report, keep=keep)
-        except InputError as error:
-            raise InputError(f"{group[0].run}: {error}") from None
-        return [Outcome(member, *result) for member, result in zip(members, trained, strict=True)]
+        trained = self.stage.train(start, group, schedule, checkpoint, report, keep=keep)
+        return [Outcome(member, *result) for member, result in zip(group, trained, strict=True)]
 
     def _show(self, run: Run, schedule: Schedule, step: int, values: dict[str, float]) -> None:
         epoch = step / schedule.per_epoch
         self._workshop.emit(Point(run=run, step=step, steps=schedule.steps, epoch=epoch, values=values))
 
-    def _finish(self, run: Run, best: Outcome, attempts: list[Attempt], schedule: Schedule, seconds: float) -> None:
-        stage, problem, workshop = self.stage, self._problem, self._workshop
+    def _finish(self, best: Outcome, attempts: list[Attempt], schedule: Schedule, seconds: float) -> None:
+        run, stage, problem, workshop = best.member.run, self.stage, self._problem, self._workshop
         if len(attempts) > 1:
             workshop.emit(Started(run=run))
             for step, values in best.history.points:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from training.engine.arms import Arm
+from training.engine.events import Run
 from training.engine.inputs.batches import Inputs
 from training.engine.models.dropout import dropped
 from training.engine.objectives.penalty import Penalised, weigh
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Member:
-    """One arm with one choice of settings."""
+    """One run with one choice of settings."""
 
+    run: Run
     arm: Arm
     settings: Settings
     ease: Tensor

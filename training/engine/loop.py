@@ -85,9 +85,10 @@ def fit(
                 _train_mode(learner, freeze_batch_norm)
             for at, values in enumerate(news):
                 if not all(map(math.isfinite, values.values())):
-                    rate = learner.members[at].settings.learning_rate
+                    member = learner.members[at]
                     raise InputError(
-                        f"the loss stopped being a finite number by step {step}; lower the learning_rate from {rate:g}"
+                        f"{member.run}: the loss stopped being a finite number by step {step}; "
+                        f"lower the learning_rate from {member.settings.learning_rate:g}"
                     )
                 if values:
                     histories[at].points.append((step, values))

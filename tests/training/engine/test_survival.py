@@ -88,7 +88,7 @@ def test_a_killed_process_resumes_to_the_same_result(sweep, dataset, tmp_path):
     settings = {"arms": ["psi+dropout"], "epochs": 40}
     command = [sys.executable, "-c", SAVING_OFTEN, plan_file(tmp_path, dataset, **settings), "--out", tmp_path / "out"]
     with subprocess.Popen(command) as engine:
-        eventually(lambda: any((tmp_path / "out/unfinished").glob("*/0")), 60)
+        eventually(lambda: any((tmp_path / "out/unfinished").glob("*/*/0")), 60)
         engine.kill()
     assert engine.returncode == -signal.SIGKILL and not (tmp_path / "out/models").exists()
     assert torch.equal(*all_weights(sweep(**settings)), *all_weights(sweep("straight", **settings)))
