@@ -22,7 +22,8 @@ def table(path):
 
 def test_imported_responses_give_every_output_and_an_interrupted_run_resumes(lab, glyphs):
     transfer = f"[[transfer]]\nname = 'again'\nimages = '{glyphs}'\n"
-    file = write_experiment(lab.folder, glyphs, RESPONSES, TRAIN.replace("epochs = 2", "epochs = 8"), transfer)
+    train = TRAIN.replace("epochs = 2", "epochs = 8\narms = ['control', 'psi', 'psi-shuffled']")
+    file = write_experiment(lab.folder, glyphs, RESPONSES, train, transfer)
     interrupted = lab.start("run_experiment", file)
     eventually(lambda: "[1/12]" in lab.log.read_text(), 90)
     interrupted.terminate()
@@ -47,6 +48,15 @@ def test_imported_responses_give_every_output_and_an_interrupted_run_resumes(lab
     assert "psi against control" in report and "psi against psi-shuffled" in report
     assert "imulated" not in report and "http" not in report
     assert len(list((out / "models").rglob("head.safetensors"))) == 12 and (out / "dataset/SHA256SUMS").exists()
+
+    file.write_text(file.read_text().replace("seeds = 2", "seeds = 3"))
+    assert lab.run("run_experiment", file).returncode == 0
+    started = "SELECT DISTINCT data ->> '$.run.seed' FROM runs_event WHERE sweep_id = 2 AND data ->> 'type' = 'started'"
+    assert lab.query(started) == [(2,)] and len(table(out / "results.csv")) == 18
+
+    own = f"['{out}/models/source/test_resnet/psi/seed-0']"
+    file.write_text(file.read_text().replace('["test_resnet"]\npretrained = false', own))
+    assert "which this file reads" in lab.run("run_experiment", file).stderr
 
 
 def test_every_output_of_a_simulation_says_so(lab, glyphs):

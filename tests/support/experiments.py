@@ -7,7 +7,6 @@ TRAIN = """
 models = ["test_resnet"]
 pretrained = false
 image_size = 32
-arms = ["control", "psi", "psi-shuffled"]
 seeds = 2
 epochs = 2
 """

@@ -17,7 +17,7 @@ from experiments.datasets.sections import (
     require_known,
 )
 from training.engine.arms import ARMS, DEFAULT_ARMS
-from training.engine.model_choice import LocalPath, ModelChoice
+from training.engine.model_choice import LocalPath, ModelChoice, files_in
 
 SOURCE = "source"
 FRAMES = "frames"
@@ -30,7 +30,10 @@ Number = TypeVar("Number")
 
 
 def _distinct_names(models: list[ModelChoice]) -> list[ModelChoice]:
-    require_distinct([model.name for model in models])
+    try:
+        require_distinct([model.name for model in models])
+    except ValueError as error:
+        raise ValueError(f'{error}; two checkpoints can be told apart as {{ checkpoint = "…", name = "…" }}') from None
     return models
 
 
@@ -110,12 +113,11 @@ class TrainSection(Section):
     def starts_trained(self, model: ModelChoice) -> bool:
         if model.checkpoint or (model.family == "prednet" and self.prednet.frames):
             return True
-        return self.pretrained and model.family in ("timm", "trocr")
+        return self.pretrained and model.is_published
 
     def local_files(self) -> list[Path]:
-        given = [model.checkpoint if model.family == "trocr" else model.weight_file for model in self.models]
-        paths = [path for path in (*given, self.prednet.frames) if path]
-        return [file for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
+        frames = files_in(self.prednet.frames) if self.prednet.frames else []
+        return [*(file for model in self.models for file in model.files), *frames]
 
 
 class TransferSettings(Section):
@@ -159,8 +161,11 @@ def check_transfers(train: TrainSection, transfers: Sequence[TransferSettings]) 
 
 
 def identity(seed: int, train: TrainSection, transfers: Sequence[TransferSettings], hashes: Sequence[str]) -> str:
-    """Equal for two sweeps only if they would give the same results. `hashes` are those of their datasets."""
+    """Equal for two sweeps only if the runs that both have would give the same results.
+
+    So the number of seeds is left out. `hashes` are those of the datasets.
+    """
     options: dict[str, Any] = {"mode": "json", "exclude_defaults": True}
-    settings = train.model_dump(**options)
+    settings = train.model_dump(exclude={"seeds"}, **options)
     moves = [transfer.model_dump(include=set(TransferSettings.model_fields), **options) for transfer in transfers]
     return fingerprint(RECIPE_VERSION, seed, settings, moves, hashes, list(map(sha256_of, train.local_files())))

@@ -146,7 +146,7 @@ class Contest:
             original=self._original,
             test_images=len(problem.rows["test"]),
             classes=problem.classes,
-            from_scratch=not stage.start.is_trained,
+            started_from=stage.start.origin,
             mode=stage.mode,
             epochs=schedule.epochs,
             steps=schedule.steps,
@@ -154,6 +154,7 @@ class Contest:
             batch_size=schedule.batch_size,
             micro_batch_size=min(stage.micro_batch.size, schedule.batch_size),
             settings=best.member.settings,
+            train=workshop.train.model_dump(exclude={"models": True, "prednet": {"frames"}}),
             attempts=attempts,
             validation_losses=[
                 (step / schedule.per_epoch, values["val_loss"])

@@ -63,16 +63,32 @@ class ModelChoice(Section):
         if not _is_name(self.architecture):
             raise ValueError(f"{self.architecture!r} is not a model's name, such as 'resnet18.a1_in1k' or 'crnn-small'")
         if self.family != "trocr" and self.weight_file and not self.weight_file.exists():
-            raise ValueError(f"{self.checkpoint} holds no backbone: none of {', '.join(WEIGHT_FILES)} is there")
+            raise ValueError(
+                f"{self.checkpoint} has none of {', '.join(WEIGHT_FILES)}; "
+                "if it is a run in mode 'head', name the backbone that its README.md loads"
+            )
         return self
 
     @property
     def resolved(self) -> str:
+        """The name of the network. A local TrOCR is described by its own files, and is not the published one."""
+        if self.checkpoint and self.architecture == "trocr":
+            return self.architecture
         return ALIASES.get(self.architecture, self.architecture)
 
     @property
     def family(self) -> Family:
-        return OUR_OWN.get(self.resolved, "trocr" if "/" in self.resolved else "timm")
+        return OUR_OWN.get(self.resolved, "trocr" if "/" in self.resolved or self.resolved == "trocr" else "timm")
+
+    @property
+    def is_published(self) -> bool:
+        return self.family not in OUR_OWN
+
+    @property
+    def files(self) -> list[Path]:
+        """Those of the checkpoint that are read."""
+        read = self.checkpoint if self.family == "trocr" else self.weight_file
+        return files_in(read) if read else []
 
     @property
     def weight_file(self) -> Path | None:
@@ -83,6 +99,10 @@ class ModelChoice(Section):
 
     def __str__(self) -> str:
         return self.name
+
+
+def files_in(path: Path) -> list[Path]:
+    return [file for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
 
 
 def _is_name(text: str) -> bool:
@@ -105,4 +125,6 @@ def _architecture_in(path: Path) -> str | None:
 
 def _name_of(path: Path) -> str:
     name = path.stem if path.name.endswith(WEIGHT_ENDINGS) else path.name
-    return re.sub(r"[^\w.+-]", "-", name).lstrip("._+-")[:80] or "model"
+    if (path / "run.json").exists():  # every run's folder is named for its seed alone
+        name = "-".join(path.parts[-3:])
+    return re.sub(r"[^\w.+-]", "-", name)[-80:].lstrip("._+-") or "model"

@@ -1,6 +1,7 @@
 """The record that each finished run leaves, and the tables made from those. No torch."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -31,7 +32,7 @@ class RunRecord(BaseModel):
     test_images: int
     classes: list[str]
     """In the order of the model's outputs."""
-    from_scratch: bool
+    started_from: str
     mode: str
     epochs: int
     steps: int
@@ -39,6 +40,8 @@ class RunRecord(BaseModel):
     batch_size: int
     micro_batch_size: int
     settings: Settings
+    train: dict[str, Any]
+    """The `[train]` section, without the paths of this machine."""
     attempts: list[Attempt]
     """All settings that were tried."""
     validation_losses: list[tuple[float, float]]

@@ -44,6 +44,8 @@ class Start(NamedTuple):
     is_trained: bool
     folder: Path | None
     """Where it is saved, unless these are its published weights."""
+    origin: str
+    """In words, for the record."""
 
 
 @dataclass

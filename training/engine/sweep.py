@@ -9,7 +9,7 @@ from pathlib import Path
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.files import atomically, remove
-from experiments.datasets.folder import PsychDataset
+from experiments.datasets.folder import PsychDataset, sha256_of
 from experiments.datasets.progress import throttled
 from training.engine.comparisons import write_comparisons
 from training.engine.config import MAX_BATCH_SIZE, SOURCE, Plan, identity
@@ -143,10 +143,14 @@ class _ModelSweep:
         workshop.hardware.place(backbone)
         workshop.progress(f"Loading {choice.name}", 1, 1)
 
+        origin = "its published weights" if train.pretrained and choice.is_published else "random weights"
+        if choice.checkpoint:
+            largest = max(choice.files, key=lambda file: file.stat().st_size)
+            origin = f"the checkpoint {choice.checkpoint.name} (SHA-256 {sha256_of(largest)[:16]}…)"
         if (run := pretraining_run(self.plan, choice)) and train.prednet.frames:
             if run in self.pending:
                 problem = NextFrame(workshop, self.architecture, train.prednet.frames)
-                start = Start(backbone, bool(choice.checkpoint), None)
+                start = Start(backbone, bool(choice.checkpoint), None, origin)
                 stage = Stage(problem, start, "full", train.prednet.frame_epochs, None, None, self._micro_batch())
                 Contest(stage).hold({run: "control"}, self.pending)
             return self._outcome_of(run)
@@ -159,11 +163,12 @@ class _ModelSweep:
                 with atomically(folder) as scratch:
                     scratch.mkdir()
                     self.architecture.save(backbone, scratch, simulated=False)
-        return Start(backbone, train.starts_trained(choice), folder)
+        return Start(backbone, train.starts_trained(choice), folder, origin)
 
     def _outcome_of(self, run: Run) -> Start:
         folder = run_folder(self.workshop.out, run)
-        return Start(self.workshop.hardware.place(self.architecture.load(folder)), True, folder)
+        origin = "its arm's backbone" if run.dataset == SOURCE else "its pre-training on frames"
+        return Start(self.workshop.hardware.place(self.architecture.load(folder)), True, folder, origin)
 
     def _problem(self, name: str, mode: str) -> Problem:
         family, parts = self.architecture.choice.family, (self.workshop, self.architecture, self.datasets[name])

@@ -1,5 +1,6 @@
 """Asking for a sweep."""
 
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,8 @@ from django.conf import settings
 from django.db import transaction
 
 from experiments.datasets.errors import InputError
+from experiments.datasets.files import atomically
+from experiments.datasets.sections import fingerprint
 from training.engine.config import Plan, TrainSection, TransferSettings, identity
 from training.engine.targets import check_datasets
 from training.runs.jobs import requeue
@@ -41,7 +44,7 @@ def queue_sweep(
     targets = [target for _, target in transfers]
     check_datasets(train, dataset.frozen, [target.frozen for target in targets])
     hashes = [source.hash for source in [dataset, *targets]]
-    same = identity(seed, train, [how for how, _ in transfers], hashes)
+    same = fingerprint(identity(seed, train, [how for how, _ in transfers], hashes), train.seeds)
     if sweep := Sweep.objects.filter(fingerprint=same).first():
         requeue(sweep)
         return sweep
@@ -61,3 +64,18 @@ def queue_sweep(
 
 def plan_of(sweep: Sweep) -> Plan:
     return Plan.model_validate(sweep.plan, context={"folder": settings.DATASETS})
+
+
+def take_over_runs(sweep: Sweep, plan: Plan) -> None:
+    """From a finished sweep that had fewer seeds, since more seeds are the usual answer to too little evidence."""
+    hashes = [sweep.plan["dataset"], *(transfer["dataset"] for transfer in sweep.plan["transfer"])]
+    shared = identity(plan.seed, plan.train, plan.transfer, hashes)
+    if fingerprint(shared, plan.train.seeds) != sweep.fingerprint:
+        raise InputError(
+            "A checkpoint, or Fechner's way of training, has changed since this was launched. Launch it anew."
+        )
+    fewer = [fingerprint(shared, seeds) for seeds in range(1, plan.train.seeds)]
+    earlier = Sweep.objects.filter(fingerprint__in=fewer, status=Sweep.Status.DONE).order_by("pk").last()
+    if earlier and (earlier.folder / "models").exists() and not (sweep.folder / "models").exists():
+        with atomically(sweep.folder / "models") as scratch:
+            shutil.copytree(earlier.folder / "models", scratch)

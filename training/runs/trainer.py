@@ -15,7 +15,7 @@ from experiments.datasets.sections import describe
 from training.engine.events import EVENT, Failed
 from training.runs.jobs import Claim
 from training.runs.models import Event, Sweep
-from training.runs.sweeps import PYTHON, plan_of
+from training.runs.sweeps import PYTHON, plan_of, take_over_runs
 
 STORE_EVERY_S = 0.2
 
@@ -26,6 +26,7 @@ def run_sweep(sweep: Sweep, claim: Claim) -> None:
     except ValidationError as error:
         raise InputError(describe(error)) from None
     sweep.folder.mkdir(parents=True, exist_ok=True)
+    take_over_runs(sweep, plan)
     plan_file, log_file = sweep.folder / "plan.json", sweep.folder / "engine.log"
     plan_file.write_text(plan.model_dump_json(indent=2), encoding="utf-8")
     command: list[str | Path] = [

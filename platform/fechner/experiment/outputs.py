@@ -5,7 +5,7 @@ A list in the folder names every file that Fechner wrote there. No other file is
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -36,7 +36,10 @@ def _refuse_strangers(out: Path, names: list[str]) -> None:
             )
 
 
-def check_out_folder(out: Path) -> None:
+def check_out_folder(out: Path, inputs: Sequence[Path]) -> None:
+    replaced = {(out / name).resolve() for name in _written(out)}
+    if needed := next((file for file in inputs if file in replaced), None):
+        raise InputError(f"--out: the new results would replace {needed}, which this file reads; choose another folder")
     existing = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise InputError(f"--out: {existing} is not a folder that can be written to")

@@ -42,7 +42,7 @@ def run_experiment(experiment: Experiment, out: Path | None, simulate: int | Non
     if simulate and not experiment.study:
         raise InputError("--simulate needs a [study], but this file imports its answers")
     out = out or Path("results") / (f"{experiment.name}-simulated" if simulate else experiment.name)
-    check_out_folder(out)
+    check_out_folder(out, experiment.train.local_files() if experiment.train else [])
     progress = throttled(bars.show)
     inputs = _read_inputs(experiment, progress)
 

@@ -116,7 +116,7 @@ def test_a_crnn_learns_to_read_lines_in_iams_layout(sweep, lines):
 @pytest.mark.parametrize("family", ["trocr"], indirect=True)
 def test_fine_tuning_lowers_a_decoders_error(sweep, family, tmp_path):
     (record,) = sweep(**family, arms=["psi"], epochs=25, learning_rate=3e-3).values()
-    assert record.metrics["cer"] < min(0.8, record.original["cer"])
+    assert record.metrics["cer"] < min(0.8, record.original["cer"]) and record.architecture == "trocr"
     assert f",original,0,cer,,{record.original['cer']}" in (tmp_path / "out/results.csv").read_text()
 
 
@@ -154,7 +154,7 @@ def test_a_local_checkpoint_is_the_start(sweep, tmp_path, form):
     given = timm.create_model("test_resnet", num_classes=7).state_dict()
     save_file(given, tmp_path / "mine/model.safetensors")
     (tmp_path / "mine/config.json").write_text(json.dumps({"architecture": "test_resnet"}))
-    torch.save({"state_dict": {f"module.{name}": value for name, value in given.items()}}, tmp_path / "mine.pth")
+    torch.save({"state_dict": {f"model.net.{name}": value for name, value in given.items()}}, tmp_path / "mine.pth")
     model = (
         {"checkpoint": str(tmp_path / "mine.pth"), "architecture": "test_resnet"}
         if form == "table"
@@ -163,7 +163,9 @@ def test_a_local_checkpoint_is_the_start(sweep, tmp_path, form):
     if form == "earlier run":
         (earlier,) = sweep("earlier", arms=["control"])
         model, given = str(earlier), load_file(earlier / "backbone.safetensors")
-    (folder,) = sweep(models=[model], pretrained=True, mode="head", arms=["control"])
+    ((folder, record),) = sweep(models=[model], pretrained=True, mode="head", arms=["control"]).items()
+    assert record.run.model == ("test_resnet-control-seed-0" if form == "earlier run" else "mine")
+    assert re.fullmatch(r"the checkpoint [\w.-]+ \(SHA-256 \w+…\)", record.started_from)
     frozen = load_file(folder.parents[1] / "frozen/backbone.safetensors")
     assert all(torch.equal(value, given[name]) for name, value in frozen.items())
 
@@ -178,6 +180,12 @@ def test_a_checkpoint_that_does_not_fit_or_has_changed_is_refused(sweep, tmp_pat
         sweep(**settings, pretrained=True, arms=["control"], max_steps=1)
     with pytest.raises(InputError, match=r"no checkpoint of 'test_resnet'; it lacks layer4"):
         sweep("other", **settings, pretrained=True)
+    save_file(given | {"layer1.0.conv1.weight": torch.ones(1)}, tmp_path / "x.safetensors")
+    with pytest.raises(InputError, match="holds another network"):
+        sweep("third", **settings, pretrained=True)
+    (tmp_path / "x.safetensors").write_text("a,b")
+    with pytest.raises(InputError, match="not a file of plain weights"):
+        sweep("fourth", **settings, pretrained=True)
 
 
 def test_lora_changes_weights_by_a_low_rank_and_nothing_else(sweep):

@@ -1,5 +1,6 @@
 """What the engine needs of a family of backbones."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,8 +31,13 @@ def getting_weights(choice: ModelChoice) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # the hub client's errors share no base
-        reason = " ".join(str(error).split())[:300]
+        reason = textwrap.shorten(str(error), 300)
         what = f"load {choice.checkpoint} as" if choice.checkpoint else "get the pretrained weights of"
+        if "size mismatch" in str(error) or "Missing key" in str(error):
+            hint = "; [train.prednet] must have the `channels` that it was trained with" * (choice.family == "prednet")
+            reason = f"it holds another network, or one of another size{hint}"
+        elif "/" in choice.architecture and not choice.checkpoint:
+            reason = f"no folder with a config.json has that name, and Hugging Face says: {reason}"
         raise InputError(f"train.models: cannot {what} {choice.resolved!r}: {reason}") from error
 
 

@@ -1,5 +1,6 @@
 """Any timm model, without its classifier."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -65,7 +66,7 @@ class TimmArchitecture(Architecture):
 
         Such weights are those that differ between two loads.
         """
-        origin = {"state_dict": timm.models.load_state_dict(str(file)), "num_classes": -1, "custom_load": False}
+        origin = {"state_dict": _read_weights(file), "num_classes": -1, "custom_load": False}
         backbone, again = (
             timm.create_model(self.choice.resolved, True, pretrained_cfg_overlay=origin, **self.arguments)
             for _ in range(2)
@@ -80,3 +81,15 @@ class TimmArchitecture(Architecture):
         origin = f'checkpoint_path="{(folder / BACKBONE).as_posix()}"' if folder else "pretrained=True"
         arguments = "".join(f", {name}={value!r}" for name, value in self.arguments.items())
         return f'import timm\n\nbackbone = timm.create_model("{self.choice.resolved}", {origin}{arguments})'
+
+
+def _read_weights(file: Path) -> dict[str, Any]:
+    try:
+        weights = timm.models.load_state_dict(str(file))
+    except Exception as error:  # torch and safetensors raise a dozen kinds
+        raise InputError(
+            f"train.models: {file} is not a file of plain weights; save `model.state_dict()`, and not the model itself"
+        ) from error
+    # Wrappers, such as Lightning's, put their own name before every weight's.
+    wrapper = os.path.commonprefix(list(weights)).rpartition(".")[0]  # noqa: RUF071 (these are no paths)
+    return {name.removeprefix(f"{wrapper}."): value for name, value in weights.items()}

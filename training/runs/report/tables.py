@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from training.engine.config import SOURCE
+from training.engine.results import ORIGINAL_ARM
 from training.runs.report.findings import Finding
 
 MARKS = "† marks a difference from control at the 5% level, paired by seed and after Holm's correction."
@@ -47,9 +48,18 @@ def _cell(finding: Finding, arm: str, metric: str) -> str:
     return str(finding.summary(arm, metric)) + " †" * bool(test and test.sign)
 
 
+def _error_cells(finding: Finding) -> Iterator[list[str]]:
+    if original := finding.first.original:
+        yield [finding.title, ORIGINAL_ARM, f"{original['cer']:.3f}", f"{original['wer']:.3f}"]
+    for arm in finding.arms:
+        yield [finding.title, arm, _cell(finding, arm, "cer"), _cell(finding, arm, "wer")]
+
+
 def _score_rows(findings: Sequence[Finding]) -> list[list[Any]]:
-    rows = []
+    rows: list[list[Any]] = []
     for finding in findings:
+        for metric, value in finding.first.original.items():
+            rows.append([finding.dataset, finding.model, ORIGINAL_ARM, metric, value, *[None] * 7])
         for arm in finding.arms:
             for metric in finding.first.metrics:
                 mean, error, scores = finding.summary(arm, metric)
@@ -92,7 +102,7 @@ def paper_tables(findings: Sequence[Finding]) -> Iterator[Table]:
             2,
             f"Character and word error rates on the test split: mean ± standard error. Lower is better. {MARKS}",
             ["Model", "Arm", "CER", "WER"],
-            [[f.title, arm, _cell(f, arm, "cer"), _cell(f, arm, "wer")] for f in of_text for arm in f.arms],
+            [row for finding in of_text for row in _error_cells(finding)],
             2,
             SCORE_COLUMNS,
             _score_rows(of_text),
