@@ -42,19 +42,19 @@ CLASSES = 4
 SIZE = 224
 LEARNING_RATE = 3e-4
 # Model, crop size and epochs. A ViT has a fixed input size.
-ON_CPU = {"images": 96, "batch": 16, "models": [("resnet50", 192, 2), ("vit_tiny_patch16_224", 224, 4)]}
+ON_CPU = {"images": 80, "batch": 16, "models": [("resnet50", 192, 2), ("vit_tiny_patch16_224", 224, 4)]}
 ON_GPU = {"images": 4096, "batch": 128, "models": [("resnet50", 192, 6), ("vit_base_patch16_224", 224, 6)]}
 
 
 def make_photos(folder, training_images):
-    """500 × 375 JPEGs with about as much detail as photographs. A class is a tint, which a few steps can learn."""
+    """500 × 375 JPEGs with about as much detail as photographs. Classes are tints that overlap, quickly learnt."""
     rng = np.random.default_rng(0)
     tints = 40 * np.array([[1, -1, -1], [-1, 1, -1], [-1, -1, 1], [1, 1, 1]])
     for split, share in (("train", 1), ("val", 6), ("test", 3)):
         for number in range(training_images // share):
             label = number % CLASSES
             (folder / split / str(label)).mkdir(parents=True, exist_ok=True)
-            coarse = rng.normal(128 + tints[label] + rng.normal(0, 12, 3), 45, (75, 100, 3)).clip(0, 255)
+            coarse = rng.normal(128 + tints[label] + rng.normal(0, 35, 3), 45, (75, 100, 3)).clip(0, 255)
             photo = Image.fromarray(coarse.astype(np.uint8)).resize((500, 375), Image.Resampling.BICUBIC)
             photo.save(folder / split / str(label) / f"{number}.jpg", quality=90)
 
