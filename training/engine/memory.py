@@ -12,7 +12,9 @@ import torch
 from experiments.datasets.errors import InputError
 
 Result = TypeVar("Result")
-WORDS = ("out of memory", "allocate memory", "bad_alloc", "could not create a primitive")
+NO_KERNEL = "could not create a primitive"
+WORDS = ("out of memory", "allocate memory", "bad_alloc", NO_KERNEL)
+KERNEL_ROOM_BYTES = 200 * 2**20
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -33,8 +35,23 @@ def refuse_what_does_not_fit(processes: int) -> None:
     if CONTAINER_LIMIT.exists() and (stated := CONTAINER_LIMIT.read_text().strip()).isdecimal():
         memory = min(memory, int(stated))
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    if soft == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (own.data - own.rss + int(0.9 * memory / processes), hard))
+    limit = own.data - own.rss + int(0.85 * memory / processes)
+    if soft != resource.RLIM_INFINITY:
+        limit = min(limit, int(0.8 * soft))
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
+
+
+def _make_room_beside_the_heap() -> None:
+    """The heap has reached the limit and does not shrink. Smaller tensors fit into it, but their new kernels do not."""
+    if sys.platform == "linux":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft != resource.RLIM_INFINITY:
+            raised = soft + KERNEL_ROOM_BYTES
+            resource.setrlimit(
+                resource.RLIMIT_DATA, (raised if hard == resource.RLIM_INFINITY else min(raised, hard), hard)
+            )
 
 
 @dataclass
@@ -52,6 +69,8 @@ class MicroBatch:
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
+                if NO_KERNEL in str(error):  # oneDNN never recovers from that, and torch's own kernels are only slower
+                    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
             # Only out here has the exception let go of its tensors.
             if min(self.size, images) == 1:
                 raise InputError(
@@ -59,6 +78,7 @@ class MicroBatch:
                     "or the mode 'lora' or 'head'"
                 )
             self.size = (min(self.size, images) + 1) // 2
+            _make_room_beside_the_heap()
             gc.collect()
             torch.cuda.empty_cache()
             self.on_change(self.size)

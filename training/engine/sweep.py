@@ -182,7 +182,7 @@ class _ModelSweep:
 
     def _micro_batch(self) -> MicroBatch:
         def tell(size: int) -> None:
-            text = f"Memory ran out. Going on with {size} images a pass, and the same batches."
+            text = f"Memory ran out. Going on with the same batches, in passes of {size}."
             self.workshop.emit(Notice(text=text))
 
         return MicroBatch(self.plan.train.micro_batch_size or MAX_BATCH_SIZE, tell)

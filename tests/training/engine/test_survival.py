@@ -15,11 +15,19 @@ from tests.support.weights import all_weights, weights
 from training.engine import checkpoint, descent
 from training.engine.events import Notice, Point
 from training.engine.learner import Learner
+from training.engine.memory import MicroBatch
 
 SAVING_OFTEN = """
 from training.engine import __main__, checkpoint
 checkpoint.EVERY_S, checkpoint.MAX_SHARE_OF_TIME = 0, 0.5
 raise SystemExit(__main__.main())
+"""
+SHORT_OF_MEMORY = """
+import psutil, resource, torch
+from training.engine.memory import MicroBatch, refuse_what_does_not_fit
+resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 2 * 2**30, resource.RLIM_INFINITY))
+refuse_what_does_not_fit(1)
+MicroBatch(3, print).fitting(lambda size: torch.empty(size**3 * 2**29, dtype=torch.uint8), 3)
 """
 # No batch norm, whose statistics depend on what shares a pass.
 EXACT = {"models": ["test_vit"], "arms": ["psi", "psi-weighted"], "precision": "fp32", "learning_rate": 1e-4}
@@ -110,10 +118,27 @@ def test_too_little_memory_lowers_the_pass_and_keeps_the_batch(sweep, start, mon
     divided = sweep(emit=events.append, **EXACT)
     assert_close(all_weights(divided), all_weights(whole), start)
     assert {(record.batch_size, record.micro_batch_size) for record in divided.values()} == {(32, 4)}
-    assert "4 images a pass" in [event for event in events if isinstance(event, Notice)][-1].text
+    assert "in passes of 4" in [event for event in events if isinstance(event, Notice)][-1].text
     most = 0
     with pytest.raises(InputError, match="even for one image"):
         sweep("hopeless", **EXACT)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's data")
+def test_linux_refuses_what_would_not_fit():
+    done = subprocess.run([sys.executable, "-c", SHORT_OF_MEMORY], capture_output=True, text=True)
+    assert done.stdout.split() == ["2", "1"] and done.returncode == 0, done.stderr
+
+
+def test_kernels_that_found_no_memory_are_not_tried_again(monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", True)
+
+    def work(size):
+        if torch.backends.mkldnn.enabled:
+            raise RuntimeError("could not create a primitive")
+        return size
+
+    assert MicroBatch(8, lambda size: None).fitting(work, 8) == 4
 
 
 @pytest.mark.parametrize("arm", ["psi-weighted", "psi+dropout"])
