@@ -30,10 +30,6 @@ class Classes(DatasetProblem):
         return sorted(set(self.truths))
 
     @cached_property
-    def _number_of(self) -> dict[str, int]:
-        return {label: number for number, label in enumerate(self.classes)}
-
-    @cached_property
     def _targets(self) -> Tensor:
         return torch.tensor([self._number_of[label] for label in self.truths])
 

@@ -42,10 +42,6 @@ class Ctc(TextProblem):
         return ["", *sorted({character for row in self.rows["train"].tolist() for character in self.truths[row]})]
 
     @cached_property
-    def _number_of(self) -> dict[str, int]:
-        return {character: number for number, character in enumerate(self.classes)}
-
-    @cached_property
     def frame_width(self) -> int:
         """The widest that leaves a frame for each character, and a blank between equal ones, in nearly all lines."""
         rows = self.rows["train"]

@@ -71,6 +71,10 @@ class Problem(ABC):
         """In the order of the head's outputs."""
         return []
 
+    @cached_property
+    def _number_of(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.classes)}
+
     def encode(self, backbone: nn.Module, pictures: Tensor) -> Tensor:
         """batch × positions × features: all that mode `head` computes only once."""
         return self.architecture.pooled(backbone, pictures)[:, None]
