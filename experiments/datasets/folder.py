@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
 from experiments.datasets.errors import InputError
@@ -112,6 +114,30 @@ class PsychDataset:
             with parquet.ParquetFile(path) as file:
                 for batch in file.iter_batches(10_000, columns=columns):
                     yield from batch.to_pylist()
+
+    def counted_trials(self, columns: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """The trials that are not excluded, by column. Columns that this dataset lacks are left out.
+
+        `images` has the positions of the stimuli shown, and `participant` a number for each person.
+        """
+        import pyarrow
+        from pyarrow import compute, parquet
+
+        shown, parts = self.manifest.image_columns, []
+        for path in sorted(self.folder.glob("parquet/trials-*.parquet")):
+            with parquet.ParquetFile(path) as file:
+                present = [name for name in columns if name in file.schema_arrow.names]
+                part = file.read([*present, *shown, "excluded"])
+            parts.append(part.filter(compute.equal(part["excluded"], "")))
+        table = pyarrow.concat_tables(parts)
+        names = pyarrow.array([stimulus.image for stimulus in self.stimuli])
+        found = {"images": np.stack([compute.index_in(table[name], names).to_numpy() for name in shown], 1).astype(int)}
+        for name in present:
+            column = table[name]
+            if name == "participant":
+                column = compute.index_in(column, compute.unique(column))
+            found[name] = column.to_numpy()
+        return found
 
     def has_participant(self, pseudonym: str) -> bool:
         return any(trial["participant"] == pseudonym for trial in self.trials(["participant"]))

@@ -1,6 +1,7 @@
 """How paths give labels and splits, and how tables name images."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -36,6 +37,12 @@ def labels_and_splits(paths: Sequence[str]) -> list[tuple[str, str]]:
         return [("/".join(parts), "") for parts in folders]
     depth = 1 + _shared_depth([parts[1:] for parts in folders])
     return [("/".join(parts[depth:]), split) for parts, split in zip(folders, splits, strict=True)]
+
+
+def in_natural_order(path: str) -> tuple[str, list[str | int]]:
+    """Frame 2 comes before frame 10."""
+    folder, _, name = path.rpartition("/")
+    return folder, [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
 
 
 class ImageNames:

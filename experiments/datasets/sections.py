@@ -47,6 +47,11 @@ def require_distinct(names: Sequence[Any]) -> Any:
     return names
 
 
+def as_list(given: Any) -> Any:
+    """For keys that take one value or several."""
+    return given if isinstance(given, list) else [given]
+
+
 def _resolve_existing(path: Path, info: ValidationInfo) -> Path:
     resolved = ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
     if not resolved.exists():

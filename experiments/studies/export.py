@@ -30,6 +30,7 @@ def _column_type(annotation: Any) -> Any:
 DETAIL_COLUMNS = (
     Column("role", "text", "scored, practice, catch or repeat."),
     Column("offered", "text", "The classes that a naming trial offered, with bars between."),
+    Column("stimulus_px", "integer", "Pictures were shrunk to at most this many pixels a side, and then perturbed."),
     *(
         Column(name, _column_type(field.annotation), field.description or "")
         for name, field in Evidence.model_fields.items()
@@ -106,6 +107,6 @@ def _trials(sessions: list[Session], progress: Progress) -> Iterator[records.Tri
                 level=trial.level if trial.perturbation else None,
                 kind=task.kind_of(trial),
                 chance=1 / len(choices) if choices else 0,
-                details=(trial.role, "|".join(trial.choices), *vars(evidence).values()),
+                details=(trial.role, "|".join(trial.choices), task.stimulus_px, *vars(evidence).values()),
             )
         progress("Exporting sessions", number, len(sessions))

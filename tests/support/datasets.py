@@ -38,6 +38,32 @@ def glyph_dataset(glyphs, folder, rt_ms=None):
     return timed_dataset(StimuliSection(images=glyphs), folder, rt_ms or random_rts(), answer=answer)
 
 
+def untimed_dataset(section, folder):
+    stimuli = section.split(read_stimuli(section, folder / "images").stimuli, seed=0)
+    return freeze(Edition("images"), stimuli, TrialTable(), folder / "images", folder / "datasets")
+
+
+def triplet_trials(stimuli, count, anchored, seed=0):
+    """Four people, for whom glyphs with near numbers are alike. Clear triplets are answered more quickly."""
+    rng, places = random.Random(seed), [int(stimulus.label[-2:]) for stimulus in stimuli]
+    for number in range(count):
+        shown = rng.sample(range(len(stimuli)), 3)
+        first, second, third = (places[at] + rng.gauss(0, 0.2) for at in shown)
+        gaps = [abs(first - second), abs(first - third)]
+        gaps = gaps if anchored else [abs(second - third), *gaps[::-1]]
+        rt_ms = 600 + 2000 / (1 + sorted(gaps)[1] - min(gaps))
+        yield Trial(f"p{number % 4}", number, shown, shown, "", str(1 + gaps.index(min(gaps))), None, rt_ms)
+
+
+def triplet_dataset(glyphs, folder, *, anchored=False, count=3000, change=lambda trial, stimuli: trial):
+    section = StimuliSection(images=glyphs)
+    stimuli = section.split(read_stimuli(section, folder / "images").stimuli, seed=0)
+    task, columns = ("anchored-triplet", "reference left right") if anchored else ("triplet", "first second third")
+    trials = [change(trial, stimuli) for trial in triplet_trials(stimuli, count, anchored)]
+    table = TrialTable(task, columns.split(), trials=trials)
+    return freeze(Edition("triplets", rt_label="mean"), stimuli, table, folder / "images", folder / "datasets")
+
+
 def write_iam_lines(folder, count=60):
     """Printed lines of two short words, laid out as the IAM database is."""
     rng, records = random.Random(0), ["# lines.txt\n"]

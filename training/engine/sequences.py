@@ -1,19 +1,18 @@
 """Finding clips in a folder or zip that has a folder for each sequence of frames. No torch."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.image_names import labels_and_splits
+from experiments.datasets.image_names import in_natural_order, labels_and_splits
 from experiments.datasets.records import SPLITS, Stimulus
 from experiments.datasets.stimuli import Shares
 
 
 def find_clips(source: Path, paths: Iterable[str], length: int, seed: int) -> tuple[list[str], dict[str, list[int]]]:
     """The frames in order, and for each split the places where its clips begin. No sequence is in two splits."""
-    ordered = sorted(paths, key=_in_natural_order)
+    ordered = sorted(paths, key=in_natural_order)
     places, given = defaultdict(list), {}
     for at, (path, (_, split)) in enumerate(zip(ordered, labels_and_splits(ordered), strict=True)):
         folder = path.rpartition("/")[0]
@@ -30,9 +29,3 @@ def find_clips(source: Path, paths: Iterable[str], length: int, seed: int) -> tu
             "validate and test on; give each of at least six sequences a folder of its own"
         )
     return ordered, starts
-
-
-def _in_natural_order(path: str) -> tuple[str, list[str | int]]:
-    """Frame 2 comes before frame 10."""
-    folder, _, name = path.rpartition("/")
-    return folder, [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]

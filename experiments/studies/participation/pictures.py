@@ -1,7 +1,6 @@
 """Drawing pictures on the server, so that the clean image never reaches a browser and the pixels are on record."""
 
 import io
-import random
 import sys
 
 import numpy as np
@@ -9,10 +8,10 @@ from django.conf import settings
 from PIL import Image, ImageDraw, ImageFont
 
 from experiments.datasets.files import atomically
+from experiments.datasets.pictures import as_shown
 from experiments.datasets.sections import fingerprint
 from experiments.studies.participation.screens import Storyboard
 from experiments.studies.participation.tokens import Bearer, session_of
-from experiments.studies.perturbations import perturb
 from experiments.studies.trials import Picture
 
 NOISE_CONTRAST = 0.25
@@ -47,13 +46,7 @@ def draw(picture: Picture, size: int) -> Image.Image:
         image = Image.new("L", (480, 96), "white")
         ImageDraw.Draw(image).text((240, 48), picture.source, "black", ImageFont.load_default(56), "mm")
         return image
-    with Image.open(settings.IMAGE_STORE / picture.source) as stored:
-        image = stored.convert("L" if stored.mode in ("1", "L") else "RGB")
-    image.thumbnail((size, size), Image.Resampling.LANCZOS)
-    if not picture.perturbation:
-        return image
-    seed = random.Random(f"{picture.source} {float(picture.level)}").getrandbits(64)
-    return perturb(image, picture.perturbation, picture.level, seed)
+    return as_shown(settings.IMAGE_STORE / picture.source, size, picture.perturbation, picture.level)
 
 
 def _pink_noise(size: int, seed: int) -> Image.Image:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from experiments.studies.perturbations import perturb
+from experiments.datasets.pictures import perturb
 from tests.support.studies import Person, make_study
 
 

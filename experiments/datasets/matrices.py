@@ -1,0 +1,171 @@
+"""Arrays of numbers with a row for each stimulus: dissimilarities, recordings and embeddings."""
+
+import csv
+import zipfile
+from collections.abc import Sequence
+from itertools import dropwhile, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from experiments.datasets.errors import InputError, first_few, suggestion
+from experiments.datasets.image_names import ImageNames, in_natural_order
+from experiments.datasets.importing.cells import read_items
+from experiments.datasets.records import Stimulus
+from experiments.datasets.sheets import DELIMITERS, MAX_LINES_ABOVE_HEADER, open_sheet, reading, text_lines
+from experiments.datasets.tables import parse_number
+
+MAX_BYTES = 2 * 10**9
+
+
+class Matrix(NamedTuple):
+    values: NDArray[np.float64]
+    names: list[str]
+    """Of the rows, where a table gives them."""
+
+
+def read_matrix(path: Path, key: str | None = None) -> Matrix:
+    """From .npy, .npz, .mat or a table. `key` chooses among the arrays of a file."""
+    ending = path.suffix.lower()
+    with reading(path):
+        size = path.stat().st_size
+        if ending == ".npz":
+            with zipfile.ZipFile(path) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_BYTES:
+            raise InputError(f"{path}: over the limit of {MAX_BYTES // 10**9} GB")
+        if ending == ".npy":
+            return _numbers(path, np.load(path, allow_pickle=False))
+        if ending == ".npz":
+            with np.load(path, allow_pickle=False) as arrays:
+                return _numbers(path, arrays[_chosen(path, list(arrays), key)])
+        if ending == ".mat":
+            from scipy.io import loadmat, matlab
+
+            try:
+                arrays = loadmat(path)
+            except (NotImplementedError, matlab.MatReadError):
+                raise InputError(f"{path}: cannot be read; in MATLAB, save it with '-v7'") from None
+            return _numbers(path, arrays[_chosen(path, [name for name in arrays if name[:2] != "__"], key)])
+        return _table(path)
+
+
+def _chosen(path: Path, names: list[str], key: str | None) -> str:
+    if key is None and len(names) != 1:
+        raise InputError(f"{path}: holds {first_few(map(repr, names), 8) or 'nothing'}; choose one with `key`")
+    if key is not None and key not in names:
+        raise InputError(f"{path}: has no array {key!r}; {suggestion(key, names)}")
+    return key or names[0]
+
+
+def _numbers(path: Path, array: Any) -> Matrix:
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+        raise InputError(f"{path}: should hold a plain array of numbers")
+    return Matrix(array.astype(np.float64), [])
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        return parse_number(cell.strip()) is not None
+    except ValueError:
+        return False
+
+
+def _only_count(cells: Sequence[str]) -> bool:
+    return list(cells) in ([str(n + base) for n in range(len(cells))] for base in (0, 1))
+
+
+def _lines(path: Path) -> list[tuple[int, Sequence[str]]]:
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        sheet = open_sheet(path, [])
+        # Its first row of numbers passes for a header, unless a real one is as wide.
+        return [(1, sheet.header), *sheet.lines()]
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        top = list(islice(file, MAX_LINES_ABOVE_HEADER))
+
+    def fit(delimiter: str) -> int:
+        rows = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+        return sum(1 if _is_number(cell) else -1 for row in rows if len(row) > 1 for cell in row[:50] if cell.strip())
+
+    return list(text_lines(path, max(DELIMITERS + " ", key=fit), 0, str(path)))
+
+
+def _table(path: Path) -> Matrix:
+    """A title and a header above the numbers are passed over. A first column may name the rows."""
+    lines = [(line, [cell.strip() for cell in cells]) for line, cells in _lines(path) if "".join(cells).strip()]
+    # Empty columns at either side.
+    while lines and not any(cells[0] for _, cells in lines):
+        lines = [(line, cells[1:]) for line, cells in lines]
+    width = max((len(cells) - next(at for at, cell in enumerate(cells[::-1]) if cell) for _, cells in lines), default=0)
+    lines = [(line, (cells + [""] * width)[:width]) for line, cells in lines]
+
+    def is_heading(numbered: tuple[int, list[str]]) -> bool:
+        first, *rest = cells = numbered[1]
+        if _is_number(first):  # a square matrix may well begin with 0, 1, 2
+            return numbered is lines[0] and len(lines) != width > 2 and _only_count(cells)
+        return not first or (width > 2 and _only_count(rest)) or not any(map(_is_number, rest))
+
+    body = list(dropwhile(is_heading, lines))
+    if not body:
+        raise InputError(f"{path}: holds no rows of numbers")
+    header = lines[len(lines) - len(body) - 1][1] if len(body) < len(lines) else []
+    has_corner = any(header[1:]) and header[0].casefold() in ("", "image", "index", "name", "stimulus")
+    is_named = has_corner or not any(_is_number(cells[0]) for _, cells in body)
+    values = np.empty((len(body), width - is_named))
+    for at, (line, cells) in enumerate(body):
+        try:
+            values[at] = [parse_number(cell) for cell in cells[is_named:]]
+        except ValueError:
+            strange = next(cell for cell in cells[is_named:] if cell and not _is_number(cell))
+            raise InputError(f"{path}, line {line}: {strange!r:.40} is not a number") from None
+    names = [cells[0] for _, cells in body] if is_named else []
+    if is_named and sorted(header[1:]) == sorted(names) and len(set(names)) == len(names):
+        column_of = {name: at for at, name in enumerate(header[1:])}
+        values = values[:, [column_of[name] for name in names]]
+    return Matrix(values, names)
+
+
+def rows_of_stimuli(
+    path: Path, count: int, names: Sequence[str], order: Path | None, stimuli: Sequence[Stimulus]
+) -> NDArray[np.int64]:
+    """For each stimulus, its place among the `count` rows of a matrix. An order is never guessed."""
+    images = [stimulus.image for stimulus in stimuli]
+    if not _only_count(names):
+        return _places(path, names, images)
+    if order:
+        if len(listed := read_items(order)) != count:
+            raise InputError(f"{path}: has values for {count:,} stimuli, but {order} lists {len(listed):,}")
+        return _places(order, listed, images)
+    if len(images) != count:
+        raise InputError(
+            f"{path}: has values for {count:,} stimuli, but there are {len(images):,}; "
+            "give `order`, a file that names the stimulus of each row"
+        )
+    if not any(stimulus.file for stimulus in stimuli):
+        if not all(image.isdecimal() for image in images):
+            raise InputError(f"{path}: give `order`, a file that names the stimulus of each row")
+        return _places(path, sorted(images, key=int), images)
+    for plain, natural in zip(sorted(images), sorted(images, key=in_natural_order), strict=True):
+        if plain != natural:
+            raise InputError(
+                f"{path}: programs disagree on whether {plain!r} or {natural!r} comes first; "
+                "give `order`, a file that names the image of each row"
+            )
+    return _places(path, sorted(images), images)
+
+
+def _places(origin: Path, listed: Sequence[str], images: list[str]) -> NDArray[np.int64]:
+    """Rows about other stimuli are left out, but no stimulus may lack a row."""
+    known, problem = ImageNames(images), ""
+    place_of: dict[str, int] = {}
+    for at, name in enumerate(listed):
+        try:
+            if place_of.setdefault(known.find(name), at) != at:
+                raise InputError(f"{origin}: {name!r} is listed twice")
+        except LookupError as error:
+            problem = problem or f" ({error})"
+    if lacking := [repr(image) for image in images if image not in place_of]:
+        raise InputError(f"{origin}: has no row for {first_few(lacking, 3)}{problem}")
+    return np.array([place_of[image] for image in images])
