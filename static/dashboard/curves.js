@@ -20,7 +20,7 @@ export class Curves {
         cursor: { show: false },
         scales: {
           x: { time: false, range: (_, low, high) => [0, Math.max(1, high ?? 1)] },
-          y: { range: (_, low, high) => [0, metric.endsWith("top1") ? 1 : 1.05 * (high || 1)] },
+          y: { range: (_, low, high) => [0, /top1|accuracy/.test(metric) ? 1 : 1.05 * (high || 1)] },
         },
         axes: [{ ...AXIS, label: "Epoch", size: 30 }, { ...AXIS, label, size: 42 }],
         series: [{}, ...[...colours.values()].map((stroke) => ({ stroke, width: 1.5, spanGaps: true, points: { size: 4, fill: stroke } }))],

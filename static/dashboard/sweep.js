@@ -1,12 +1,20 @@
 // A sweep's page, drawn from its events as they arrive.
 
 import { Curves } from "./curves.js";
+import { EvaluationTable } from "./evaluations.js";
 
-const CURVES = { train_loss: "Training loss", val_loss: "Validation loss", val_top1: "Validation top-1", val_cer: "Validation CER" };
+const CURVES = {
+  train_loss: "Training loss",
+  val_loss: "Validation loss",
+  val_top1: "Validation top-1",
+  val_cer: "Validation CER",
+  val_triplet_accuracy: "Validation triplet accuracy",
+};
 const percent = (score) => `${(100 * score).toFixed(1)}%`;
 const SCORES = {
   top1: ["Top-1 accuracy on the test split", percent],
   cer: ["Character error rate on the test split; lower is better", percent],
+  triplet_accuracy: ["Answers matched on test triplets", percent],
   next_frame_mse: ["Squared error of the foreseen frame on the test split", (score) => score.toPrecision(3)],
 };
 // The first seven are Okabe and Ito's colours, which stay distinct under colour blindness.
@@ -68,14 +76,24 @@ class Group {
 }
 
 const groups = new Map();
+const evaluations = new Map();
+const measured = new Set();
 let activity = "Starting the trainer.";
 
+function pluginLink({ dataset, model, arm, seed }, place) {
+  const item = document.createElement("li");
+  const textContent = `${model}, ${arm}, seed ${seed}${dataset === "source" ? "" : `, on ${dataset}`}`;
+  item.append(Object.assign(document.createElement("a"), { textContent, href: `${byId("plugins").dataset.address}${place}.zip` }));
+  return item;
+}
+
 const handlers = {
-  planned({ runs, device }) {
+  planned({ runs, device, measurements = 0 }) {
     for (const key of unique(runs.map(groupKey))) {
       if (!groups.has(key)) groups.set(key, new Group(runs.filter((run) => groupKey(run) === key)));
     }
-    byId("progress").max = runs.length;
+    byId("progress").max = runs.length + measurements;
+    byId("plugins")?.replaceChildren(...runs.map(pluginLink));
     byId("device").textContent = ` (${device})`;
   },
   activity({ text, done, total }) {
@@ -95,6 +113,12 @@ const handlers = {
   finished({ run, metrics }) {
     groups.get(groupKey(run)).finish(run, metrics);
   },
+  evaluated({ run, kind, metrics }) {
+    const key = `${run.dataset}/${kind}`;
+    if (!evaluations.has(key)) evaluations.set(key, new EvaluationTable(byId("groups"), run.dataset, kind));
+    evaluations.get(key).add(run, metrics);
+    measured.add(`${key}/${run.model}/${runKey(run)}`);
+  },
 };
 
 function showState({ status, error }) {
@@ -103,7 +127,7 @@ function showState({ status, error }) {
   byId("error").textContent = error;
   for (const part of document.querySelectorAll("[data-when]")) part.hidden = !part.dataset.when.split(" ").includes(status);
   byId("activity").textContent = { queued: "Waiting for a worker; each trains one sweep at a time.", running: activity }[status] ?? "";
-  byId("progress").value = [...groups.values()].reduce((sum, group) => sum + group.scores.size, 0);
+  byId("progress").value = [...groups.values()].reduce((sum, group) => sum + group.scores.size, measured.size);
 }
 
 function listen(cursor) {

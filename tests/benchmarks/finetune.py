@@ -32,9 +32,9 @@ import experiments.datasets.rt_model  # noqa: F401
 from experiments.datasets.freeze import Edition, freeze
 from experiments.datasets.records import TrialTable
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
-from training.engine.config import Plan
 from training.engine.device import choose_hardware, tune_process
 from training.engine.grid import all_records
+from training.engine.plan import Plan
 from training.engine.sweep import run_sweep
 
 pyarrow.array([0])  # which imports more

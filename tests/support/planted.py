@@ -7,8 +7,8 @@ from PIL import Image
 
 from experiments.datasets.stimuli import StimuliSection
 from tests.support.datasets import timed_dataset
-from training.engine.config import Plan
 from training.engine.grid import all_records
+from training.engine.plan import Plan
 from training.engine.sweep import run_sweep
 from training.runs.report.findings import findings_of
 

@@ -11,8 +11,8 @@ from typing import NoReturn
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.sections import read_file
-from training.engine.config import Plan
 from training.engine.events import Emit, Event, Failed
+from training.engine.plan import Plan
 from training.engine.progress_bars import ProgressBars
 
 

@@ -1,9 +1,11 @@
-"""The arms of a PERCEP-TL comparison. No torch."""
+"""The arms of a comparison: PERCEP-TL's, and those that learn from triplets. No torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Form = Literal["l1", "l2", "weighted"]
+Method = Literal["original", "naive", "global", "glocal", "humanguidenet", "humanguidenet-no-triplets"]
+ORIGINAL_ARM = "original"
 
 
 @dataclass(frozen=True)
@@ -14,9 +16,15 @@ class Arm:
     rts: Literal["none", "real", "shuffled", "constant"] = "none"
     dropout: bool = False
     soft_labels: bool = False
+    method: Method | None = None
+    """Of alignment with triplets."""
+
+    @property
+    def has_branch(self) -> bool:
+        return self.method in ("humanguidenet", "humanguidenet-no-triplets")
 
 
-ARMS = {
+PERCEP_ARMS = {
     "control": Arm("The task's loss alone."),
     "l1": Arm("Adds the mean absolute logit, alike for every image.", "l1"),
     "l2": Arm("Adds the root mean square logit, alike for every image.", "l2"),
@@ -32,3 +40,22 @@ ARMS = {
     "soft-labels": Arm("Learns how often people gave each answer, in place of the label.", soft_labels=True),
 }
 DEFAULT_ARMS = ["control", "psi", "psi-shuffled", "psi-constant"]
+
+METHODS: dict[Method, str] = {
+    "original": "The frozen backbone as it is.",
+    "naive": "A linear map of its features that learns the triplets, with weights kept small.",
+    "global": "The same, with the map kept near a multiple of the identity.",
+    "glocal": "As global, and images also keep their nearest neighbours.",
+    "humanguidenet": "A copy of the last block learns the triplets and class labels, beside the frozen one.",
+    "humanguidenet-no-triplets": "The same copy learns the class labels alone.",
+}
+TRIPLET_ARMS: dict[str, Arm] = {method: Arm(text, method=method) for method, text in METHODS.items()}
+for _name in ("naive", "global", "glocal", "humanguidenet"):
+    _weighted = replace(TRIPLET_ARMS[_name], form="weighted")
+    TRIPLET_ARMS |= {
+        f"{_name}-rt": replace(_weighted, description=f"As {_name}, and quick answers weigh more.", rts="real"),
+        f"{_name}-rt-shuffled": replace(
+            _weighted, description="The same weights, dealt to the wrong triplets.", rts="shuffled"
+        ),
+    }
+ARMS = PERCEP_ARMS | TRIPLET_ARMS

@@ -4,15 +4,18 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from experiments.datasets.files import atomically
-from experiments.datasets.tables import write_table
-from training.engine.results import RunRecord
+from training.engine.arms import ORIGINAL_ARM
+from training.engine.results import Result
 
+FINEST = 1e-4
+"""The step of a score that counts nothing, such as a correlation."""
+ByArm = dict[str, dict[int, Result]]
 Estimate = tuple[float, float | None, float | None, float | None]
 
 
@@ -28,41 +31,67 @@ class Comparison(NamedTuple):
     p: float | None
 
 
-def compare_arms(records: Sequence[RunRecord]) -> list[Comparison]:
-    groups: dict[tuple[str, str], dict[str, dict[int, RunRecord]]] = defaultdict(lambda: defaultdict(dict))
-    for record in records:
-        groups[record.run.dataset, record.run.model][record.run.arm][record.run.seed] = record
+def compare_arms(results: Sequence[Result]) -> list[Comparison]:
+    """Breakdowns by condition are not compared."""
+    groups: dict[tuple[str, str], dict[str, ByArm]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
+    arms_of: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for result in results:
+        if not result.score.condition:
+            run = result.run
+            groups[run.dataset, run.model][result.score.metric][run.arm][run.seed] = result
+            arms_of[run.dataset, run.model][run.arm] = None
     return [
-        Comparison(dataset, model, arm, baseline, metric, *_estimate(arms, arm, baseline, metric))
-        for (dataset, model), arms in groups.items()
-        for arm, baseline in _pairs(list(arms))
-        for metric in next(iter(arms[arm].values())).metrics
+        Comparison(key[0], key[1], arm, baseline, metric, *_estimate(arms, arm, baseline))
+        for key, by_metric in groups.items()
+        for arm, baseline in _pairs(list(arms_of[key]))
+        for metric, arms in by_metric.items()
+        if arm in arms and arms[arm].keys() == arms.get(baseline, {}).keys()
     ]
 
 
 def _pairs(arms: list[str]) -> Iterator[tuple[str, str]]:
     for arm in arms:
-        for baseline in ("control", f"{arm}-shuffled", f"{arm}-constant"):
-            if baseline != arm and baseline in arms:
+        without = (arm.removesuffix("-rt"), f"{arm}-no-triplets")
+        for baseline in ("control", ORIGINAL_ARM, f"{arm}-shuffled", f"{arm}-constant", *without):
+            if arm not in (baseline, ORIGINAL_ARM) and baseline in arms:
                 yield arm, baseline
 
 
-def _estimate(arms: dict[str, dict[int, RunRecord]], arm: str, baseline: str, metric: str) -> Estimate:
+def is_about_rts(arm: str, baseline: str) -> bool:
+    return baseline in (f"{arm}-shuffled", f"{arm}-constant", arm.removesuffix("-rt"))
+
+
+def _estimate(arms: ByArm, arm: str, baseline: str) -> Estimate:
     def differences(one: str, other: str) -> list[float]:
-        return [ours.metrics[metric] - arms[other][seed].metrics[metric] for seed, ours in arms[one].items()]
+        seeds = [seed for seed in arms[one] if seed in arms[other]]
+        return [arms[one][seed].score.value - arms[other][seed].score.value for seed in seeds]
 
-    shuffled, constant, between_shuffles = f"{arm}-shuffled", f"{arm}-constant", []
-    if baseline != "control" and shuffled in arms:
-        # The reference takes out what a seed's arms share. The constant arm is the steadier one.
-        between_shuffles = differences(shuffled, constant if constant in arms else arm)
-    resolution = 1 / next(iter(arms[arm].values())).counts[metric]
-    return paired_estimate(differences(arm, baseline), resolution, between_shuffles)
+    shuffled, between_shuffles = f"{arm}-shuffled", []
+    if is_about_rts(arm, baseline) and shuffled in arms:
+        # The reference takes out what a seed's arms share. An arm without real RTs is the steadier one.
+        steadiest = next(name for name in (f"{arm}-constant", arm.removesuffix("-rt"), arm) if name in arms)
+        between_shuffles = differences(shuffled, steadiest)
+    ours, theirs = ([result.score.parts for result in arms[name].values()] for name in (arm, baseline))
+    sizes = {None if parts is None else len(parts) for parts in (*ours, *theirs)}
+    count = next(iter(arms[arm].values())).items
+    of_parts = None
+    if len(sizes) == 1 and (size := sizes.pop()) and size > 1:
+        count, of_parts = size, np.mean(np.array(ours) - np.array(theirs), axis=0)
+    is_counted = of_parts is None or np.isin(ours[0], (0, 1)).all()  # type: ignore[arg-type]
+    resolution = 1 / count if count and is_counted else FINEST
+    return paired_estimate(differences(arm, baseline), resolution, between_shuffles, of_parts)
 
 
-def paired_estimate(differences: Sequence[float], resolution: float, shuffles: Sequence[float] = ()) -> Estimate:
+def paired_estimate(
+    differences: Sequence[float],
+    resolution: float,
+    shuffles: Sequence[float] = (),
+    of_parts: NDArray[Any] | None = None,
+) -> Estimate:
     """The mean difference, its 95% t interval and two-sided p. One seed gives the mean alone.
 
     Where the question is about the RTs, `shuffles` are the shuffled arm's scores, less those of a reference arm.
+    `of_parts` are the differences on each test item, averaged over seeds.
     """
     count, mean = len(differences), statistics.fmean(differences)
     if count < 2:
@@ -75,9 +104,16 @@ def paired_estimate(differences: Sequence[float], resolution: float, shuffles: S
 
     # Each seed has a new shuffle, but all share the one real set of RTs, whose luck never averages
     # out. If RTs carry nothing it is one more shuffle, so it adds at most the variance between those.
-    error = math.sqrt(variance(differences) / count + (variance(shuffles) if shuffles else 0))
-    margin = float(stdtrit(count - 1, 0.975)) * error
-    return mean, mean - margin, mean + margin, float(2 * stdtr(count - 1, -abs(mean) / error))
+    of_seeds = variance(differences) / count + (variance(shuffles) if shuffles[1:] else 0)
+    total, freedom = of_seeds, count - 1.0
+    if of_parts is not None:
+        # On a frozen backbone seeds hardly differ, and alone they would make any difference look certain.
+        of_items = float(of_parts.var(ddof=1)) / len(of_parts)
+        total += of_items
+        freedom = total**2 / (of_seeds**2 / (count - 1) + of_items**2 / (len(of_parts) - 1))  # Satterthwaite
+    error = math.sqrt(total)
+    margin = float(stdtrit(freedom, 0.975)) * error
+    return mean, mean - margin, mean + margin, float(2 * stdtr(freedom, -abs(mean) / error))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -88,8 +124,3 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[position]))
         adjusted[position] = highest
     return adjusted
-
-
-def write_comparisons(path: Path, records: Sequence[RunRecord]) -> None:
-    with atomically(path) as scratch:
-        write_table(scratch, Comparison._fields, compare_arms(records), simulated=records[0].simulated)

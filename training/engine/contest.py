@@ -17,15 +17,13 @@ from experiments.datasets.sections import fingerprint
 from training.engine.arms import ARMS
 from training.engine.checkpoint import Checkpoint
 from training.engine.config import RECIPE_VERSION
-from training.engine.ease import ease_in, ease_of, rt_ceiling_ms
+from training.engine.ease import ease_in
 from training.engine.events import SHARED_ARM, Finished, Point, Run, Started
 from training.engine.learner import Member
 from training.engine.loop import History
-from training.engine.problems.problem import DatasetProblem
 from training.engine.results import Attempt, RunRecord, run_folder
 from training.engine.schedule import Schedule
 from training.engine.stage import Network, Stage
-from training.engine.targets import dataset_target, training_rts
 from training.engine.tuning import candidates
 from training.engine.weights import save_run
 
@@ -47,19 +45,12 @@ class Contest:
         self._original: dict[str, float] = {}
 
     @cached_property
-    def _rt_max_ms(self) -> float | None:
-        assert isinstance(self._problem, DatasetProblem)
-        return self._workshop.train.rt_max_ms or rt_ceiling_ms(self._problem.dataset)
-
-    @cached_property
     def _real_ease(self) -> NDArray[np.float64]:
-        assert isinstance(self._problem, DatasetProblem) and self._rt_max_ms
-        rts_ms = training_rts(self._problem.dataset.stimuli, dataset_target(self._problem.dataset))
-        return ease_of(np.array(rts_ms, dtype=float), self._rt_max_ms, self._workshop.train.ease)
+        return self._problem.ease()
 
     def _members(self, arms: Mapping[Run, str]) -> list[Member]:
         defaults, train = self._problem.defaults, self._workshop.train
-        tried = candidates(list(arms.values()), train, self.stage.rates, defaults.psi_lambda)
+        tried = candidates(list(arms.values()), train, self.stage.rates, defaults)
         members = []
         for run, name in arms.items():
             if ARMS[name].rts == "none":
@@ -162,7 +153,7 @@ class Contest:
                 if "val_loss" in values
             ],
             inputs=problem.describe_inputs(augmented=stage.augments),
-            rt_max_ms=None if best.member.arm.rts == "none" else self._rt_max_ms,
+            rt_max_ms=None if best.member.arm.rts == "none" else problem.rt_max_ms,
             dataset_hash=problem.data_hash,
             simulated=workshop.simulated,
             device=str(workshop.hardware),
@@ -172,14 +163,7 @@ class Contest:
         )
         if workshop.team.leads:
             backbone = best.network.backbone if stage.changes_backbone else stage.start.folder
-            save_run(
-                run_folder(workshop.out, run),
-                record,
-                problem,
-                backbone,
-                best.network.head,
-                problem.listed(scores.answers),
-            )
+            save_run(run_folder(workshop.out, run), record, problem, backbone, best.network.head, scores)
         workshop.team.wait()
         workshop.emit(Finished(run=run, metrics=metrics))
 
@@ -195,5 +179,5 @@ def _without_loss(values: dict[str, float]) -> dict[str, float]:
 
 def _at_best(history: History) -> dict[str, float]:
     validations = [values for _, values in history.points if "val_loss" in values]
-    best = validations[history.best_epoch - 1]
+    best = validations[history.best_epoch - 1] if validations else {}
     return {name.removeprefix("val_"): value for name, value in best.items() if name.startswith("val_")}

@@ -18,6 +18,11 @@ class Defaults:
     head_rate: float
     """Of a new head on a pretrained backbone that trains too."""
     max_gradient_norm: float | None = None
+    weight_decay: float = 0.01
+    decays_through_gradient: bool = False
+    """As Adam does, and not AdamW."""
+    restart_epochs: int | None = None
+    """A cosine with restarts, stepped by epoch, in place of a warm-up and one decay."""
 
 
 CLASSES = Defaults(
@@ -49,3 +54,28 @@ SEQUENCE = Defaults(
     head_rate=2e-5,
     max_gradient_norm=1.0,
 )
+# For triplets, `batch_size` is theirs.
+LINEAR_MAP = Defaults(
+    epochs={"head": 10},
+    batch_size=256,
+    psi_lambda=1.0,
+    rates={"head": 3e-4},
+    batch_norm_rate=3e-4,
+    scratch_rate=3e-4,
+    head_rate=3e-4,
+    weight_decay=0.0,
+)
+HUMANGUIDENET = Defaults(
+    epochs={"head": 10},
+    batch_size=64,
+    psi_lambda=1.0,
+    rates={"head": 5e-4},
+    batch_norm_rate=1e-4,
+    scratch_rate=5e-4,
+    head_rate=5e-4,
+    max_gradient_norm=1.0,
+    weight_decay=1e-5,
+    decays_through_gradient=True,
+    restart_epochs=30,
+)
+STRENGTHS = {"naive": [0.001, 0.01, 0.1], "global": [0.1, 1.0, 10.0], "glocal": [0.1, 1.0, 10.0]}

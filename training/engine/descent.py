@@ -21,7 +21,8 @@ class Descent:
         """Without a `head_rate`, heads learn at their member's rate."""
         self._learner, self._schedule, self._micro_batch = learner, schedule, micro_batch
         self._hardware, self._team = learner.problem.workshop.hardware, learner.problem.workshop.team
-        self.optimiser = torch.optim.AdamW(_parameter_groups(learner, head_rate), fused=True)
+        adam = torch.optim.Adam if learner.problem.defaults.decays_through_gradient else torch.optim.AdamW
+        self.optimiser = adam(_parameter_groups(learner, head_rate), fused=True)
         self.scaler = self._hardware.scaler()
         self._model: Any = learner
         self._halves_at_once = has_lanes(self._hardware) and self._team.size == 1 and self._passes_are_independent()
@@ -44,7 +45,7 @@ class Descent:
     def _rehearse(self) -> None:
         """A process that ran out of memory would leave the others waiting, so each tries the largest batch alone."""
         schedule, learner = self._schedule, self._learner
-        if len(schedule.rows) // schedule.per_epoch < self._team.size:
+        if len(schedule.rows) // schedule.per_pass < self._team.size:
             raise InputError(f"train.batch_size: a batch has too few images for {self._team.size} processes to share")
         rows = schedule.rows
         if schedule.widths is not None:

@@ -24,6 +24,8 @@ class Planned(BaseModel):
     type: Literal["planned"] = "planned"
     runs: list[Run]
     device: str
+    measurements: int = 0
+    """How many `Evaluated` events will come."""
 
 
 class Activity(BaseModel):
@@ -62,11 +64,19 @@ class Finished(BaseModel):
     metrics: dict[str, float]
 
 
+class Evaluated(BaseModel):
+    type: Literal["evaluated"] = "evaluated"
+    run: Run
+    """Its `dataset` is the evaluation's name."""
+    kind: str
+    metrics: dict[str, float]
+
+
 class Failed(BaseModel):
     type: Literal["failed"] = "failed"
     reason: str
 
 
-Event = Planned | Activity | Notice | Started | Point | Finished | Failed
+Event = Planned | Activity | Notice | Started | Point | Finished | Evaluated | Failed
 Emit = Callable[[Event], None]
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

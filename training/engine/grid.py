@@ -4,9 +4,10 @@ from itertools import product
 from pathlib import Path
 
 from experiments.datasets.errors import InputError
-from training.engine.config import FRAMES, SOURCE, Plan
+from training.engine.config import FRAMES, SOURCE
 from training.engine.events import SHARED_ARM, Run
 from training.engine.model_choice import ModelChoice
+from training.engine.plan import Plan
 from training.engine.results import RunRecord, read_record
 
 

@@ -13,6 +13,7 @@ from training.engine.lanes import in_passes
 from training.engine.learner import Learner
 from training.engine.memory import MicroBatch
 from training.engine.problems.problem import Marks
+from training.engine.scores import Measurement
 
 
 class Scores(NamedTuple):
@@ -22,6 +23,8 @@ class Scores(NamedTuple):
     """Of the images, characters or words behind each measure."""
     answers: dict[int, list[str]]
     """By row, each member's. Only in the final test."""
+    measurement: Measurement | None = None
+    """Where the test has breakdowns, or a value for each of its items."""
 
 
 def score(learner: Learner, split: str, batch_size: int, micro_batch: MicroBatch) -> Scores:
@@ -45,7 +48,8 @@ def score(learner: Learner, split: str, batch_size: int, micro_batch: MicroBatch
     counts: dict[str, float] = defaultdict(float)
     answers: dict[int, list[str]] = {}
     ours = []
-    batches = testing_batches(problem.rows[split], batch_size, problem.widths)[team.rank :: team.size]
+    size = len(problem.rows[split]) if problem.marks_at_once else batch_size
+    batches = testing_batches(problem.rows[split], size, problem.widths)[team.rank :: team.size]
     for done, rows in enumerate(batches, 1):
         ours += micro_batch.fitting(partial(mark_all, rows), len(rows))
         if final and learner.backbone is not None:

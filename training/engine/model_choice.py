@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from experiments.datasets.sections import ExistingPath, Name, Section
+from experiments.datasets.sections import ExistingPath, Name, Section, require_distinct
 
 # timm also takes `local-dir:` and `hf-hub:` names, and transformers takes paths.
 NAME = re.compile(r"[A-Za-z0-9][\w.+-]*")
@@ -99,6 +99,18 @@ class ModelChoice(Section):
 
     def __str__(self) -> str:
         return self.name
+
+
+def _distinct_names(models: list[ModelChoice]) -> list[ModelChoice]:
+    try:
+        require_distinct([model.name for model in models])
+    except ValueError as error:
+        raise ValueError(f'{error}; two checkpoints can be told apart as {{ checkpoint = "…", name = "…" }}') from None
+    return models
+
+
+Models = Annotated[list[ModelChoice], Field(max_length=50), AfterValidator(_distinct_names)]
+DEFAULT_MODEL = "resnet18.a1_in1k"
 
 
 def files_in(path: Path) -> list[Path]:

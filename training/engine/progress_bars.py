@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from training.engine.events import Activity, Event, Finished, Notice, Planned, Point, Run
+from training.engine.events import Activity, Evaluated, Event, Finished, Notice, Planned, Point, Run
 
 
 class ProgressBars(Progress):
@@ -18,7 +18,7 @@ class ProgressBars(Progress):
         )
         self._bars: dict[str, TaskID] = {}
         self._finished: set[Run] = set()
-        self._planned = 0
+        self._planned = self._measured = self._measurements = 0
 
     def say(self, line: str) -> None:
         self.console.print(line)
@@ -35,8 +35,14 @@ class ProgressBars(Progress):
         match event:
             case Planned():
                 self._planned = len(event.runs)
-                self.say(f"Training {self._planned} run{'s' * (self._planned > 1)} on {event.device}")
+                self._measured, self._measurements = 0, event.measurements
+                work = f"Training {self._planned} run{'s' * (self._planned > 1)}" if event.runs else "Evaluating"
+                self.say(f"{work} on {event.device}")
                 self.show("Runs", len(self._finished), self._planned)
+            case Evaluated():
+                self._measured += 1
+                self.say(f"{event.run}: " + ", ".join(f"{name} {value:#.3g}" for name, value in event.metrics.items()))
+                self.show("Evaluations", self._measured, self._measurements)
             case Activity():
                 self.show(event.text, event.done, event.total)
             case Notice():

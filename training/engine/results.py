@@ -1,17 +1,20 @@
-"""The record that each finished run leaves, and the tables made from those. No torch."""
+"""The record that each finished run leaves, and its scores. No torch."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from experiments.datasets.files import atomically
-from experiments.datasets.tables import write_table
+from training.engine.arms import ORIGINAL_ARM
 from training.engine.events import Run
+from training.engine.scores import Score
 from training.engine.tuning import Settings
 
 RECORD = "run.json"
-ORIGINAL_ARM = "original"
+TEST_SCORES = "scores.npz"
+CEILINGS = "ceilings.csv"
+HEAD = "head.safetensors"
 
 
 class Attempt(BaseModel):
@@ -30,9 +33,12 @@ class RunRecord(BaseModel):
     original: dict[str, float]
     """The same metrics before any training, where the head was pretrained too."""
     test_images: int
+    """Or test triplets."""
     classes: list[str]
     """In the order of the model's outputs."""
     started_from: str
+    backbone_folder: str | None = None
+    """Where the backbone is saved, from the run's folder. Empty for published weights."""
     mode: str
     epochs: int
     steps: int
@@ -65,14 +71,22 @@ def read_record(out: Path, run: Run) -> RunRecord | None:
     return RunRecord.model_validate_json(path.read_bytes()) if path.exists() else None
 
 
-def write_results(path: Path, records: list[RunRecord]) -> None:
-    scores = {record.run: record.metrics for record in records}
-    scores |= {record.run.model_copy(update={"arm": ORIGINAL_ARM}): record.original for record in records}
-    rows = (
-        [run.dataset, run.model, run.arm, run.seed, metric, "", value]
-        for run, metrics in scores.items()
-        for metric, value in metrics.items()
-    )
-    with atomically(path) as scratch:
-        columns = ["dataset", "model", "arm", "seed", "metric", "condition", "value"]
-        write_table(scratch, columns, rows, simulated=records[0].simulated)
+class Result(NamedTuple):
+    run: Run
+    score: Score
+    items: int | None = None
+    """How many images, characters or words are behind it, where its parts are not kept."""
+
+
+def results_of(records: Sequence[RunRecord]) -> list[Result]:
+    return [
+        Result(record.run, Score(metric, "", value), record.counts[metric])
+        for record in records
+        for metric, value in record.metrics.items()
+    ]
+
+
+def before_training(records: Sequence[RunRecord]) -> list[Result]:
+    """Of models whose head was pretrained too."""
+    scores = {record.run.model_copy(update={"arm": ORIGINAL_ARM}): record.original for record in records}
+    return [Result(run, Score(metric, "", value)) for run, found in scores.items() for metric, value in found.items()]

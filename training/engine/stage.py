@@ -76,14 +76,17 @@ class Stage:
         return self.mode != "head" or self.problem.has_decoder
 
     @property
+    def has_batch_norm(self) -> bool:
+        return any(isinstance(part, nn.BatchNorm2d) for part in self.start.backbone.modules())
+
+    @property
     def rates(self) -> list[float]:
         defaults = self.problem.defaults
         if self.given_rates:
             return self.given_rates
         if not self.start.is_trained and (self.mode == "full" or self.problem.has_decoder):
             return [defaults.scratch_rate]
-        has_batch_norm = any(isinstance(part, nn.BatchNorm2d) for part in self.start.backbone.modules())
-        return [defaults.batch_norm_rate if self.mode == "full" and has_batch_norm else defaults.rates[self.mode]]
+        return [defaults.batch_norm_rate if self.mode == "full" and self.has_batch_norm else defaults.rates[self.mode]]
 
     @cached_property
     def _features_folder(self) -> Path:
@@ -176,7 +179,9 @@ class Stage:
                 changes.enter_context(adapted(backbone, workshop.train.lora_rank))
             elif self.mode == "head" and problem.has_decoder:
                 backbone.encoder.requires_grad_(False)
-            changes.enter_context(shortcuts(backbone, workshop.hardware, pooled=problem.is_pooled))
+            changes.enter_context(
+                shortcuts(nn.ModuleList([backbone, *heads]), workshop.hardware, pooled=problem.is_pooled)
+            )
             on_trained_backbone = self.mode == "lora" or (self.mode == "full" and self.start.is_trained)
             histories = fit(
                 self._learner(backbone, heads, members),

@@ -40,29 +40,43 @@ def training_rts(stimuli: Sequence[LabelledStimulus], target: Target) -> list[fl
     ]
 
 
+def require_images(name: str, stimuli: Sequence[Stimulus]) -> None:
+    if not all(stimulus.file for stimulus in stimuli):
+        raise InputError(f"{name}: its stimuli are known only by name; training needs their images, in [stimuli]")
+
+
 def check_stimuli(name: str, stimuli: Sequence[Stimulus], task: str) -> Target:
     """Refuse images on which no model can be trained and tested. Returns what would be learnt."""
     target = target_of(stimuli, task)
-    if not all(stimulus.file for stimulus in stimuli):
-        raise InputError(f"{name}: its stimuli are known only by name; training needs their images, in [stimuli]")
-    if target == "classes" and (unlabelled := [repr(stimulus.image) for stimulus in stimuli if not stimulus.label]):
-        raise InputError(
-            f"{name}: no label for {first_few(unlabelled, 3)}; "
-            "put the images in a folder for each class, or give a table with a `label` or `text` column"
-        )
-    classes = {split: {stimulus.label for stimulus in stimuli if stimulus.split == split} for split in SPLITS}
+    require_images(name, stimuli)
+    if target == "classes":
+        _require_labels(name, stimuli, "`label` or `text`")
     for split in SPLITS:
-        if not classes[split]:
+        if not any(stimulus.split == split for stimulus in stimuli):
             raise InputError(f"{name}: too few images or groups per class to fill the {split} split")
     if target == "text":
         if long := [repr(stimulus.image) for stimulus in stimuli if len(stimulus.text) > MAX_LINE_CHARACTERS]:
             raise InputError(f"{name}: the text of {first_few(long, 3)} is over {MAX_LINE_CHARACTERS} characters")
-        return target
+    else:
+        require_classes(name, stimuli)
+    return target
+
+
+def _require_labels(name: str, stimuli: Sequence[Stimulus], columns: str) -> None:
+    if unlabelled := [repr(stimulus.image) for stimulus in stimuli if not stimulus.label]:
+        raise InputError(
+            f"{name}: no label for {first_few(unlabelled, 3)}; "
+            f"put the images in a folder for each class, or give a table with a {columns} column"
+        )
+
+
+def require_classes(name: str, stimuli: Sequence[Stimulus]) -> None:
+    _require_labels(name, stimuli, "`label`")
+    classes = {split: {stimulus.label for stimulus in stimuli if stimulus.split == split} for split in SPLITS}
     if len(classes["train"]) < 2:
-        raise InputError(f"{name}: training needs at least two classes")
+        raise InputError(f"{name}: it needs at least two classes")
     if unseen := sorted(repr(label) for label in classes["test"] - classes["train"]):
         raise InputError(f"{name}: the test split has classes that training lacks: {first_few(unseen)}")
-    return target
 
 
 def check_arms(name: str, train: TrainSection, target: Target, task: str) -> None:

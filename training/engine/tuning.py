@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from training.engine.arms import ARMS, Arm
 from training.engine.config import TrainSection
+from training.engine.defaults import STRENGTHS, Defaults
 
 WIDEST_RATE_FACTOR = 4
 
@@ -18,21 +19,29 @@ class Settings(BaseModel, frozen=True):
     psi_lambda: float | None = None
     psi_c: float | None = None
     dropout: float | None = None
+    strength: float | None = None
 
 
 def candidates(
-    arms: Sequence[str], train: TrainSection, rates: Sequence[float], default_lambda: float
+    arms: Sequence[str], train: TrainSection, rates: Sequence[float], defaults: Defaults
 ) -> dict[str, list[Settings]]:
-    grids = {arm: _grid(ARMS[arm], train, rates, default_lambda) for arm in arms}
+    grids = {arm: _grid(ARMS[arm], train, rates, defaults) for arm in arms}
     budget = max(map(len, grids.values()))
     return {arm: _filled(grid, budget) for arm, grid in grids.items()}
 
 
-def _grid(arm: Arm, train: TrainSection, rates: Sequence[float], default_lambda: float) -> list[Settings]:
-    values: dict[str, Sequence[float]] = {"learning_rate": rates, "weight_decay": train.weight_decay}
+def _grid(arm: Arm, train: TrainSection, rates: Sequence[float], defaults: Defaults) -> list[Settings]:
+    if arm.method == "original":
+        return [Settings(learning_rate=0, weight_decay=0)]
+    values: dict[str, Sequence[float]] = {
+        "learning_rate": rates,
+        "weight_decay": train.weight_decay or [defaults.weight_decay],
+    }
+    if arm.method in STRENGTHS:
+        values["strength"] = train.alignment.strength or STRENGTHS[arm.method]
     if arm.form:
-        values["psi_lambda"] = train.psi_lambda or [default_lambda]
-    if arm.rts != "none":
+        values["psi_lambda"] = train.psi_lambda or [defaults.psi_lambda]
+    if arm.rts != "none" and not arm.method:
         values["psi_c"] = train.psi_c
     if arm.dropout:
         values["dropout"] = train.dropout

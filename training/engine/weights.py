@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from torch import nn
@@ -10,12 +9,12 @@ from torch import nn
 from experiments.datasets.files import atomically
 from experiments.datasets.folder import SIMULATED_WARNING
 from experiments.datasets.tables import write_table
+from training.engine.marking import Scores
 from training.engine.metrics import METRICS
 from training.engine.models.architecture import save_tensors
 from training.engine.problems.problem import Problem
-from training.engine.results import RECORD, RunRecord
+from training.engine.results import HEAD, RECORD, TEST_SCORES, RunRecord
 
-HEAD = "head.safetensors"
 ANSWERS = "answers.csv"
 
 
@@ -25,7 +24,7 @@ def save_run(
     problem: Problem,
     backbone: nn.Module | Path | None,
     head: nn.Module,
-    answers: Sequence[Sequence[str]],
+    scores: Scores,
 ) -> None:
     """`backbone` is the trained module, or the folder of a frozen one, or None for its published weights."""
     architecture = problem.architecture
@@ -38,9 +37,13 @@ def save_run(
             save_tensors(scratch / HEAD, weights, simulated=record.simulated)
         for source in [*architecture.source_files(), *problem.source_files()]:
             shutil.copyfile(source, scratch / source.name)
-        if answers:
+        if scores.measurement:
+            scores.measurement.save(scratch / TEST_SCORES)
+        if answers := problem.listed(scores.answers):
             write_table(scratch / ANSWERS, ["image", "expected", "answer"], answers, simulated=record.simulated)
-        loading = architecture.loading_code(backbone and Path(os.path.relpath(backbone, folder)))
+        relative = backbone and Path(os.path.relpath(backbone, folder))
+        record = record.model_copy(update={"backbone_folder": relative.as_posix() if relative else ""})
+        loading = architecture.loading_code(relative)
         (scratch / "README.md").write_text(_card(record, f"{loading}\n\n{problem.using_code(head)}"), encoding="utf-8")
         (scratch / RECORD).write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
 

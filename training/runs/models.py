@@ -64,12 +64,13 @@ class Dataset(Job):
 
 
 class Sweep(Job):
-    """Every model, arm and seed of one `[train]` section, with their transfers."""
+    """Every model, arm and seed of one `[train]` section, with their transfers and evaluations."""
 
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="sweeps")
     targets = models.ManyToManyField(Dataset, related_name="+")
     key = models.CharField(max_length=16, unique=True, default=random_key)
     fingerprint = models.CharField(max_length=64, db_index=True)
+    evaluations = models.CharField(max_length=64, blank=True, help_text="The fingerprint of its evaluations.")
     plan = models.JSONField(help_text="The engine's plan, with hashes in place of dataset folders.")
 
     class Meta:

@@ -8,10 +8,8 @@ from collections import deque
 from pathlib import Path
 
 from django.conf import settings
-from pydantic import ValidationError
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.sections import describe
 from training.engine.events import EVENT, Failed
 from training.runs.jobs import Claim
 from training.runs.models import Event, Sweep
@@ -21,10 +19,7 @@ STORE_EVERY_S = 0.2
 
 
 def run_sweep(sweep: Sweep, claim: Claim) -> None:
-    try:
-        plan = plan_of(sweep)
-    except ValidationError as error:
-        raise InputError(describe(error)) from None
+    plan = plan_of(sweep)
     sweep.folder.mkdir(parents=True, exist_ok=True)
     take_over_runs(sweep, plan)
     plan_file, log_file = sweep.folder / "plan.json", sweep.folder / "engine.log"

@@ -14,16 +14,18 @@ from experiments.datasets.files import remove
 from experiments.datasets.importing.rows import Unused
 from experiments.datasets.publishing.card import summary
 from experiments.datasets.publishing.conversions import CONVERSIONS
+from experiments.datasets.records import TRIPLET_TASKS
 from experiments.datasets.tables import write_table
 from fechner.dashboard.downloads import download
+from fechner.dashboard.evaluation_form import EvaluationForm
 from fechner.dashboard.import_forms import MappingForm, UploadForm
-from fechner.dashboard.launch_form import LaunchForm
+from fechner.dashboard.launch_form import launch_form
 from fechner.dashboard.pages import RecordPages, page_of
 from training.runs.erasure import awaits_erasure, sweeps_trained_on
 from training.runs.exports import hide_upload_folder, upload_recipe
 from training.runs.jobs import requeue
 from training.runs.models import Dataset, Sweep
-from training.runs.sweeps import queue_sweep
+from training.runs.sweeps import NO_TRAINING, queue_sweep
 from training.runs.tasks import wake
 
 Status = Dataset.Status
@@ -77,14 +79,15 @@ class DatasetPages(RecordPages):
                 "is_upload": _can_be_mapped(dataset),
                 "damage": hide_upload_folder(str(error), dataset.upload),
             }
-        can_be_learnt = manifest.classes or manifest.task in ("", "transcription")
+        can_be_learnt = manifest.classes or manifest.task in ("", "transcription", *TRIPLET_TASKS)
         return context | {
             "summary": summary(manifest),
             "curves": [
                 (curve, list(zip(curve.levels, curve.accuracy, strict=True))) for curve in manifest.statistics.curves
             ],
             "downloads": {name: conversion for name, conversion in CONVERSIONS.items() if conversion.suits(manifest)},
-            "form": LaunchForm(dataset) if manifest.has_pictures and can_be_learnt else None,
+            "form": launch_form(dataset) if manifest.has_pictures and can_be_learnt else None,
+            "evaluation_form": EvaluationForm(dataset) if manifest.has_pictures else None,
         }
 
     def _mapping_context(self, dataset: Dataset) -> dict[str, Any]:
@@ -123,17 +126,26 @@ class DatasetPages(RecordPages):
     def do_train(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
         if not request.user.has_perm("runs.add_sweep") or not _is_offered(dataset):
             raise PermissionDenied
-        form = LaunchForm(dataset, request.POST)
+        form = launch_form(dataset, request.POST)
         if form.is_valid():
             try:
                 name = f"{dataset.name}, {form.train.models[0]}"[:120]
-                sweep = queue_sweep(name, dataset, dataset.frozen.manifest.seed, form.train, form.transfers)
+                sweep = queue_sweep(
+                    name, dataset, dataset.frozen.manifest.seed, form.train, form.transfers, form.labelled_images
+                )
             except InputError as error:
                 form.add_error(None, str(error))
             else:
                 wake(Sweep)
                 return redirect(page_of(sweep))
         return self.render_page(request, dataset, form=form)
+
+    def do_evaluate(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
+        if not request.user.has_perm("runs.add_sweep") or not _is_offered(dataset):
+            raise PermissionDenied
+        form, seed = EvaluationForm(dataset, request), dataset.frozen.manifest.seed
+        sweep = form.submit(lambda one: queue_sweep(one.name, dataset, seed, NO_TRAINING, evaluations=[one]))
+        return redirect(page_of(sweep)) if sweep else self.render_page(request, dataset, evaluation_form=form)
 
     def file(self, dataset: Dataset, name: str) -> HttpResponseBase:
         if not _is_offered(dataset):

@@ -15,10 +15,11 @@ from experiments.datasets.files import atomically
 from experiments.datasets.folder import PsychDataset
 from experiments.datasets.importing.rows import Unused
 from experiments.datasets.tables import write_table
+from training.engine.results import CEILINGS
 from training.runs.models import Sweep
 from training.runs.sweeps import PAPER, REPORT
 
-SWEEP_TABLES = ("results.csv", "comparisons.csv", REPORT)
+SWEEP_TABLES = ("results.csv", "comparisons.csv", CEILINGS, REPORT)
 LISTING = ".fechner-results"
 
 
@@ -58,7 +59,7 @@ def write_outputs(
     sources = _files_of(dataset.folder, "dataset") | {"labels.csv": dataset.folder / "labels.csv"}
     if sweep:
         sources |= _files_of(sweep.folder / "models", "models") | _files_of(sweep.folder / PAPER, PAPER)
-        sources |= {name: sweep.folder / name for name in SWEEP_TABLES}
+        sources |= {name: sweep.folder / name for name in SWEEP_TABLES if (sweep.folder / name).exists()}
     writers: dict[str, Callable[[Path], object]] = {
         name: partial(shutil.copyfile, path) for name, path in sources.items()
     }

@@ -1,77 +1,89 @@
-"""Running an experiment. Every input is checked before anything is stored, collected or trained."""
+"""Running an experiment, from its inputs to its folder of results."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
-from django.conf import settings
 from rich.table import Table
 from rich.text import Text
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.folder import SIMULATED_WARNING, PsychDataset
-from experiments.datasets.freeze import Edition, adopt
+from experiments.datasets.freeze import Edition
 from experiments.datasets.importing.recipe import Imported
 from experiments.datasets.progress import Progress, throttled
 from experiments.datasets.publishing.card import summary
-from experiments.datasets.stimuli import read_stimuli
-from experiments.studies.opening import Draft, draft_study, open_study
+from experiments.studies.opening import Draft, open_study
 from fechner.experiment.collection import collect, rehearse
+from fechner.experiment.inputs import Inputs, read_inputs
 from fechner.experiment.outputs import check_out_folder, holds_training, write_outputs
 from fechner.experiment.schema import Experiment
 from fechner.first_start import migrate
+from training.engine.evaluations.base import WHICH_IMAGES
 from training.engine.events import EVENT
 from training.engine.progress_bars import ProgressBars
-from training.engine.targets import check_arms, check_stimuli
-from training.runs.counterparts import counterparts_of
 from training.runs.erasure import carry_out_erasures
 from training.runs.exports import freeze_files, queue_export, register
 from training.runs.foreground import see_through
 from training.runs.models import Dataset, Sweep
-from training.runs.sweeps import check_models, queue_sweep
-
-
-@dataclass(frozen=True)
-class Inputs:
-    source: Draft | Imported | PsychDataset
-    targets: list[Imported]
+from training.runs.sweeps import queue_sweep
 
 
 def run_experiment(experiment: Experiment, out: Path | None, simulate: int | None, bars: ProgressBars) -> None:
     if simulate and not experiment.study:
         raise InputError("--simulate needs a [study], but this file imports its answers")
     out = out or Path("results") / (f"{experiment.name}-simulated" if simulate else experiment.name)
-    check_out_folder(out, experiment.train.local_files() if experiment.train else [])
+    check_out_folder(out, experiment.local_files)
     progress = throttled(bars.show)
-    inputs = _read_inputs(experiment, progress)
+    inputs = read_inputs(experiment, progress)
+    has_sweep = bool(inputs.train.models or inputs.evaluations)
 
     migrate()
     with ExitStack() as servers:
         if isinstance(source := inputs.source, Draft):
             dataset = _collect_and_export(experiment, source, simulate, servers, bars)
-        elif isinstance(source, PsychDataset):
-            dataset = register(source)
-        else:
-            for mapping in source.mappings:
+        elif source:
+            for mapping in source.mappings if isinstance(source, Imported) else ():
                 bars.say(mapping)
-            dataset = freeze_files(experiment.edition, source, progress)
+            dataset = _frozen(experiment.edition, source, progress)
+        else:
+            first, its_data = inputs.evaluations[0]
+            assert its_data
+            dataset = _frozen(Edition(first.name, experiment.seed), its_data, progress)
         bars.say(summary(dataset.frozen.manifest))
         unused_rows = source.unused.runs if isinstance(source, Imported) else []
-        if not (experiment.train and holds_training(out)):  # an earlier report stays until there is a new one
+        if not (has_sweep and holds_training(out)):  # an earlier report stays until there is a new one
             write_outputs(out, dataset.frozen, unused_rows)
 
-        if experiment.train:
-            transfers = [
-                (section, freeze_files(Edition(section.name, experiment.seed), target, progress))
-                for section, target in zip(experiment.transfer, inputs.targets, strict=True)
-            ]
-            sweep = queue_sweep(experiment.name, dataset, experiment.seed, experiment.train, transfers)
+        sweep = _queue(experiment, inputs, dataset, progress) if has_sweep else None
+        if sweep:
             _train(sweep, bars)
             write_outputs(out, dataset.frozen, unused_rows, sweep)
-    if dataset.simulated:
+    if (sweep or dataset).simulated:
         bars.say(SIMULATED_WARNING)
-    bars.say(f"Results are in {out}" + (f". Start with {out / 'report.html'}" if experiment.train else ""))
+    bars.say(f"Results are in {out}" + (f". Start with {out / 'report.html'}" if sweep else ""))
+
+
+def _frozen(edition: Edition, data: Imported | PsychDataset, progress: Progress) -> Dataset:
+    return register(data) if isinstance(data, PsychDataset) else freeze_files(edition, data, progress)
+
+
+def _queue(experiment: Experiment, inputs: Inputs, dataset: Dataset, progress: Progress) -> Sweep:
+    done: dict[tuple[str, int], Dataset] = {}
+
+    def frozen(name: str, data: Imported | PsychDataset) -> Dataset:
+        if (key := (name, id(data))) not in done:
+            done[key] = _frozen(Edition(name, experiment.seed), data, progress)
+        return done[key]
+
+    transfers = [(how, frozen(how.name, to)) for how, to in zip(experiment.transfer, inputs.targets, strict=True)]
+    labelled = frozen("labelled", inputs.labelled) if inputs.labelled else None
+    evaluations = [
+        evaluation.model_copy(
+            update=dict.fromkeys(WHICH_IMAGES) | {"dataset": data and frozen(evaluation.name, data).frozen.folder}
+        )
+        for evaluation, data in inputs.evaluations
+    ]
+    return queue_sweep(experiment.name, dataset, experiment.seed, inputs.train, transfers, labelled, evaluations)
 
 
 def show_preview(experiment: Experiment, bars: ProgressBars) -> None:
@@ -85,51 +97,6 @@ def show_preview(experiment: Experiment, bars: ProgressBars) -> None:
     for row in preview.rows:
         table.add_row(*map(Text, row))
     bars.console.print(table)
-
-
-def _read_inputs(experiment: Experiment, progress: Progress) -> Inputs:
-    section, seed, store = experiment.stimuli, experiment.seed, settings.IMAGE_STORE
-    train = experiment.train
-    expects_text = bool(experiment.study and experiment.study.task == "transcription")
-    with ThreadPoolExecutor(1) as background:
-        models_checked = background.submit(check_models, train, reads_text=expects_text) if train else None
-        source: Draft | Imported | PsychDataset
-        if experiment.dataset:
-            source = adopt(experiment.dataset, settings.DATASETS)
-        elif experiment.study and section:
-            shown = read_stimuli(section, store, progress)
-            source = draft_study(experiment.study, section, shown, seed)
-        else:
-            source = experiment.read(store, progress)
-
-        targets = [
-            Imported(transfer.split(read_stimuli(transfer, store, progress).stimuli, seed))
-            for transfer in experiment.transfer
-        ]
-        if train and models_checked:
-            models_checked.result()
-            name, task = str(section.images) if section else experiment.name, _task_of(source)
-            learnt = [check_stimuli(name, source.stimuli, task)]
-            check_arms(name, train, learnt[0], task)
-            for transfer, target in zip(experiment.transfer, targets, strict=True):
-                learnt.append(check_stimuli(str(transfer.images), target.stimuli, ""))
-            # With imported answers the engine's own check comes soon enough. A study must not be paid for first.
-            if "text" in learnt and experiment.study and not expects_text:
-                check_models(train, reads_text=True)
-
-    if experiment.counterparts:  # last, since it takes minutes
-        generated = counterparts_of(source.stimuli, experiment.counterparts, seed, progress)
-        if isinstance(source, Imported):
-            source.stimuli.extend(generated)
-        elif experiment.study and section:
-            source = draft_study(experiment.study, section, shown, seed, generated)
-    return Inputs(source, targets)
-
-
-def _task_of(source: Draft | Imported | PsychDataset) -> str:
-    if isinstance(source, Draft):
-        return source.task.task
-    return source.table.task if isinstance(source, Imported) else source.manifest.task
 
 
 def _collect_and_export(

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import datasets
-from training.engine.config import Plan
 from training.engine.grid import all_records
+from training.engine.plan import Plan
 from training.engine.results import run_folder
 from training.engine.sweep import run_sweep
 
@@ -12,6 +12,11 @@ from training.engine.sweep import run_sweep
 @pytest.fixture(scope="session")
 def dataset(glyphs, tmp_path_factory):
     return datasets.glyph_dataset(glyphs, tmp_path_factory.mktemp("engine"))
+
+
+@pytest.fixture(scope="session")
+def triplets(glyphs, tmp_path_factory):
+    return datasets.triplet_dataset(glyphs, tmp_path_factory.mktemp("triplets"))
 
 
 @pytest.fixture(scope="session")
@@ -47,15 +52,14 @@ def family(request, dataset, lines):
 def sweep(dataset, tmp_path):
     """Runs a plan, and returns each run's record by its folder."""
 
-    def run(out="out", transfer=(), emit=lambda event: None, on=dataset, **train):
+    def run(out="out", transfer=(), emit=lambda event: None, on=dataset, evaluate=(), labelled=None, **train):
         transfers = [
             {"name": f"to-{at}", "mode": mode, "epochs": 2, "dataset": target.folder}
             for at, (target, mode) in enumerate(transfer)
         ]
         settings = datasets.TINY | {"device": "cpu", "arms": ["control", "psi", "psi-shuffled"]} | train
-        plan = Plan.model_validate(
-            {"dataset": on.folder, "train": settings, "transfer": transfers}, context={"folder": Path()}
-        )
+        parts = {"transfer": transfers, "evaluate": list(evaluate), "labelled": labelled and labelled.folder}
+        plan = Plan.model_validate({"dataset": on.folder, "train": settings} | parts, context={"folder": Path()})
         run_sweep(plan, tmp_path / out, tmp_path / "cache", emit)
         return {run_folder(tmp_path / out, record.run): record for record in all_records(plan, tmp_path / out)}
 

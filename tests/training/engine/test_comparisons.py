@@ -33,3 +33,10 @@ def test_the_luck_of_useless_rts_is_not_taken_for_an_effect():
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+
+
+def test_seeds_that_agree_leave_the_paired_t_test_over_items():
+    items = np.random.default_rng(0).choice([-1, 0, 1], 200, p=[0.1, 0.75, 0.15])
+    reference = ttest_1samp(items, 0)
+    expected = (items.mean(), *reference.confidence_interval(), reference.pvalue)
+    assert paired_estimate([items.mean()] * 2, 1e-9, of_parts=items) == pytest.approx(expected)

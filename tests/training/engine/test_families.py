@@ -1,11 +1,9 @@
 """What holds for every family of models, through the whole engine."""
 
-import contextlib
 import csv
 import json
 import re
 import shutil
-import sys
 
 import jiwer
 import pytest
@@ -17,8 +15,8 @@ from safetensors.torch import load_file, save_file
 from experiments.datasets.errors import InputError
 from experiments.datasets.stimuli import StimuliSection
 from tests.support import datasets
-from tests.support.weights import all_weights, weights
-from training.engine.arms import ARMS
+from tests.support.weights import all_weights, run_card, weights
+from training.engine.arms import PERCEP_ARMS
 from training.engine.device import choose_hardware
 from training.engine.models.prednet import PredNet
 from training.engine.models.shortcuts import shortcuts
@@ -29,17 +27,6 @@ FAMILIES = ["resnet", "vit", "prednet", "crnn", "trocr"]
 def answers_of(folder):
     with (folder / "answers.csv").open() as file:
         return list(csv.DictReader(file))
-
-
-def run_card(folder):
-    code, card = re.search(r"```python\n(.*)```", (folder / "README.md").read_text(), re.DOTALL)[1], {}
-    for source in [code, *(file.read_text() for file in folder.glob("*.py"))]:
-        assert not re.search(r"^(from|import) (training|experiments|fechner)", source, re.MULTILINE)
-    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(folder)
-        patch.setattr(sys, "dont_write_bytecode", True)
-        exec(code, card)
-    return card["predict"]
 
 
 def assert_card_gives_the_scores(folder, record, dataset):
@@ -76,7 +63,7 @@ def test_one_changed_rt_changes_the_weights_and_no_lambda_is_control(sweep, fami
 
 @pytest.mark.parametrize("family", ["resnet", "prednet", "crnn", "trocr"], indirect=True)
 def test_every_arm_trains_differently(sweep, family):
-    arms = [arm for arm in ARMS if arm != "soft-labels" or family["on"].manifest.classes]
+    arms = [arm for arm in PERCEP_ARMS if arm != "soft-labels" or family["on"].manifest.classes]
     trained = all_weights(sweep(**family, arms=arms, max_steps=2))
     assert len({vector.numpy().tobytes() for vector in trained}) == len(arms)
 

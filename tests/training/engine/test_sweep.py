@@ -12,8 +12,9 @@ from experiments.datasets.errors import InputError
 from tests.support.datasets import glyph_dataset
 from tests.support.weights import all_weights
 from training.engine import stage
-from training.engine.arms import ARMS
+from training.engine.arms import PERCEP_ARMS
 from training.engine.config import TrainSection
+from training.engine.defaults import CLASSES
 from training.engine.device import choose_hardware
 from training.engine.events import Activity, Point, Started
 from training.engine.inputs import batches
@@ -27,12 +28,12 @@ def test_seeds_differ(sweep):
 
 
 def test_heads_learn_side_by_side_as_they_would_alone(sweep, monkeypatch):
-    settings = {"mode": "head", "arms": list(ARMS), "psi_lambda": [0.1, 1], "epochs": 3, "precision": "fp32"}
+    settings = {"mode": "head", "arms": list(PERCEP_ARMS), "psi_lambda": [0.1, 1], "epochs": 3, "precision": "fp32"}
     together = sweep(**settings)
     monkeypatch.setattr(stage, "SIDE_BY_SIDE_PARAMETERS", 1)
     alone = sweep("alone", **settings)
     torch.testing.assert_close(all_weights(together), all_weights(alone), atol=1e-3, rtol=1e-3)
-    assert len({vector.numpy().tobytes() for vector in all_weights(together)}) == len(ARMS)
+    assert len({vector.numpy().tobytes() for vector in all_weights(together)}) == len(PERCEP_ARMS)
 
 
 @pytest.mark.parametrize("mode", ["full", "head"])
@@ -51,7 +52,9 @@ grids = st.lists(st.sampled_from([0.1, 0.2, 0.4, 0.5, 0.8]), min_size=1, max_siz
 
 @given(grids, grids, grids, grids)
 def test_every_arm_has_the_same_budget(rates, strengths, factors, dropouts):
-    tried = candidates(list(ARMS), TrainSection(psi_lambda=strengths, psi_c=factors, dropout=dropouts), rates, 1)
+    tried = candidates(
+        list(PERCEP_ARMS), TrainSection(psi_lambda=strengths, psi_c=factors, dropout=dropouts), rates, CLASSES
+    )
     budget = len(rates) * len(strengths) * len(factors) * len(dropouts)
     assert {len(set(settings)) for settings in tried.values()} == {budget}
     assert tried["psi"] == tried["psi-shuffled"] == tried["psi-constant"]

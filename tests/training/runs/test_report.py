@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.stats import sem, ttest_rel
 
 from tests.support import datasets
-from training.engine.config import Plan
 from training.engine.events import Run
+from training.engine.plan import Plan
 from training.engine.results import RunRecord
 from training.engine.sweep import run_sweep
 from training.runs.report.figures import Scale

@@ -30,6 +30,11 @@ class ArrayCache:
     def __getitem__(self, row: int) -> NDArray[Any]:
         return self._values[self.starts[row] : self.starts[row] + self.lengths[row]]
 
+    @property
+    def table(self) -> NDArray[Any]:
+        """All arrays end to end, in the order in which they were made."""
+        return self._values
+
     def stacked(self, rows: NDArray[np.int64]) -> NDArray[Any]:
         """Shorter arrays are filled up with zeros."""
         lengths = self.lengths[rows]

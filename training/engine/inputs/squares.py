@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Protocol
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from training.engine.device import Hardware
-from training.engine.inputs.cache import ArrayCache
 from training.engine.models.architecture import Architecture
 
 MIN_CROP_AREA = 0.6
@@ -22,13 +21,21 @@ MAX_CROP_ASPECT = 4 / 3
 
 def square_pixels(architecture: Architecture, file: Path | IO[bytes]) -> NDArray[np.uint8]:
     with Image.open(file) as image:
-        side = architecture.image_size
-        return np.asarray(image.convert("RGB").resize((side, side), architecture.resampling))[None]
+        return square_of(architecture, image)
+
+
+def square_of(architecture: Architecture, image: Image.Image) -> NDArray[np.uint8]:
+    side = architecture.image_size
+    return np.asarray(image.convert("RGB").resize((side, side), architecture.resampling))[None]
+
+
+class Pixels(Protocol):
+    def stacked(self, rows: NDArray[np.int64]) -> NDArray[Any]: ...
 
 
 @dataclass(frozen=True)
 class Squares:
-    pixels: ArrayCache
+    pixels: Pixels
     architecture: Architecture
     hardware: Hardware
 

@@ -71,6 +71,19 @@ class Architecture(ABC):
     def loading_code(self, folder: Path | None) -> str:
         """Python that loads the network, from the weights in `folder` or else the published ones."""
 
+    @property
+    def preprocessing_code(self) -> str:
+        """Python that defines `preprocess`, from a whole PIL image to the network's input."""
+        return f"""from torchvision import transforms
+
+preprocess = transforms.Compose([
+    lambda image: image.convert("RGB"),
+    transforms.Resize(({self.image_size}, {self.image_size}), transforms.InterpolationMode.{self.resampling.name}),
+    transforms.ToTensor(),
+    transforms.Normalize({self.mean}, {self.std}),
+])
+"""
+
     def pooled(self, backbone: nn.Module, images: Tensor) -> Tensor:
         return backbone(images)
 

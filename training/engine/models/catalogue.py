@@ -26,6 +26,8 @@ def find_architecture(choice: ModelChoice, train: TrainSection, reads_text: bool
     if choice.family != "timm":
         return OwnArchitecture.find(choice, train)
     architecture = TimmArchitecture.find(choice, train.image_size, train.pretrained, reads_text)
+    if train.aligns or choice not in train.models:
+        architecture = architecture.with_projection()
     if reads_text:
         try:
             with torch.no_grad():

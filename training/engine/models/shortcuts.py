@@ -50,14 +50,14 @@ def _ends_in_class_token(backbone: nn.Module) -> bool:
 
 @contextmanager
 def shortcuts(backbone: Any, hardware: Hardware, *, pooled: bool) -> Iterator[None]:
-    """`pooled` says that only the backbone's pooled features will be read."""
+    """`pooled` says that only pooled features will be read, of any backbone in this module."""
     swaps: dict[nn.Module, type[nn.Module]] = {}
     if str(hardware) == "CPU, fp32" and torch.backends.cpu.get_cpu_capability() == "AVX2":
         for layer in backbone.modules():
             if type(layer) is nn.Conv2d and _is_pointwise(layer):
                 swaps[layer] = _Pointwise
-    if pooled and _ends_in_class_token(backbone):
-        swaps[backbone.blocks[-1]] = _ClassTokenOnly
+    if pooled:
+        swaps |= {part.blocks[-1]: _ClassTokenOnly for part in backbone.modules() if _ends_in_class_token(part)}
     originals = {layer: type(layer) for layer in swaps}
     try:
         for layer, quicker in swaps.items():

@@ -1,7 +1,7 @@
 """Any timm model, without its classifier."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -49,6 +49,17 @@ class TimmArchitecture(Architecture):
             arguments |= ANY_SIZE
         return cls(choice, size, size, tuple(weights.mean), tuple(weights.std), arguments, weights.fixed_input_size)
 
+    def with_projection(self) -> Self:
+        """CLIP's features are those after its projection, which timm treats as a classifier."""
+        weights = timm.models.get_pretrained_cfg(self.choice.resolved)
+        if not weights or "clip" not in self.choice.resolved or "_ft_" in (weights.tag or ""):
+            return self
+        if file := self.choice.weight_file:
+            stored = _read_weights(file)
+            if "visual.proj" not in stored and len(stored.get("head.weight", ())) != weights.num_classes:
+                return self
+        return replace(self, arguments=self.arguments | {"num_classes": weights.num_classes})
+
     @property
     def takes_other_sizes(self) -> bool:
         return not self.has_fixed_size
@@ -66,7 +77,11 @@ class TimmArchitecture(Architecture):
 
         Such weights are those that differ between two loads.
         """
-        origin = {"state_dict": _read_weights(file), "num_classes": -1, "custom_load": False}
+        origin = {
+            "state_dict": _read_weights(file),
+            "num_classes": self.arguments["num_classes"] or -1,
+            "custom_load": False,
+        }
         backbone, again = (
             timm.create_model(self.choice.resolved, True, pretrained_cfg_overlay=origin, **self.arguments)
             for _ in range(2)

@@ -66,8 +66,8 @@ class Classes(DatasetProblem):
         return Marks({name: (total.tolist(), len(rows)) for name, total in sums.items()}, answers)
 
     def using_code(self, head: Head) -> str:
-        classes, width = head.weight.shape
-        return f"""{self._square_code()}{self.architecture.pooling_code}head = torch.nn.Linear({width}, {classes})
+        (classes, width), architecture = head.weight.shape, self.architecture
+        return f"""{architecture.preprocessing_code}{architecture.pooling_code}head = torch.nn.Linear({width}, {classes})
 head.load_state_dict(load_file("head.safetensors"))
 classes = json.loads(Path("run.json").read_bytes())["classes"]
 model = torch.nn.Sequential(backbone, head).eval()

@@ -65,7 +65,7 @@ class NextFrame(Problem):
         return Marks({name: ([values.sum().item()], len(rows)) for name, values in errors.items()})
 
     def using_code(self, head: Any) -> str:
-        return f"""{self._square_code()}
+        return f"""{self.architecture.preprocessing_code}
 @torch.no_grad()
 def predict(images):
     frames = torch.stack([preprocess(image) for image in [*images, images[-1]]])  # the last only stands in

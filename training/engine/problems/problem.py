@@ -16,11 +16,13 @@ from experiments.datasets.folder import PsychDataset
 from experiments.datasets.records import SPLITS
 from experiments.datasets.sections import fingerprint
 from training.engine.defaults import Defaults
+from training.engine.ease import ease_of, rt_ceiling_ms
 from training.engine.inputs.batches import Inputs
 from training.engine.inputs.cache import ArrayCache, decode_all
 from training.engine.inputs.squares import Squares, square_pixels
 from training.engine.models.architecture import Architecture
 from training.engine.objectives.penalty import Terms
+from training.engine.targets import dataset_target, training_rts
 from training.engine.workshop import Workshop
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ class Problem(ABC):
     has_decoder: ClassVar[bool] = False
     """The head is part of the backbone, and pretrained."""
     augments: ClassVar[bool] = True
+    marks_at_once: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -74,6 +77,14 @@ class Problem(ABC):
     @cached_property
     def _number_of(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.classes)}
+
+    @property
+    def rt_max_ms(self) -> float | None:
+        return None
+
+    def ease(self) -> NDArray[np.float64]:
+        """For each row, from its real RT. NaN where there is none, and outside training."""
+        raise NotImplementedError
 
     def encode(self, backbone: nn.Module, pictures: Tensor) -> Tensor:
         """batch × positions × features: all that mode `head` computes only once."""
@@ -122,18 +133,6 @@ class Problem(ABC):
         pixels = self._decoded(name, sources, partial(decode, self.architecture))
         return Squares(pixels, self.architecture, self.workshop.hardware)
 
-    def _square_code(self) -> str:
-        size, architecture = self.architecture.image_size, self.architecture
-        return f"""from torchvision import transforms
-
-preprocess = transforms.Compose([
-    lambda image: image.convert("RGB"),
-    transforms.Resize(({size}, {size}), transforms.InterpolationMode.{architecture.resampling.name}),
-    transforms.ToTensor(),
-    transforms.Normalize({architecture.mean}, {architecture.std}),
-])
-"""
-
 
 @dataclass
 class DatasetProblem(Problem):
@@ -154,6 +153,15 @@ class DatasetProblem(Problem):
     @property
     def data_hash(self) -> str:
         return self.dataset.hash
+
+    @cached_property
+    def rt_max_ms(self) -> float | None:
+        return self.workshop.train.rt_max_ms or rt_ceiling_ms(self.dataset)
+
+    def ease(self) -> NDArray[np.float64]:
+        assert self.rt_max_ms
+        rts_ms = training_rts(self.dataset.stimuli, dataset_target(self.dataset))
+        return ease_of(np.array(rts_ms, dtype=float), self.rt_max_ms, self.workshop.train.ease)
 
     def listed(self, answers: dict[int, list[str]]) -> list[list[str]]:
         return [[self.dataset.stimuli[row].image, self.truths[row], *answers[row]] for row in sorted(answers)]

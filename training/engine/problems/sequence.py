@@ -70,7 +70,7 @@ class Sequence(TextProblem):
         return self._marks(torch.zeros(len(rows)), rows, readings)
 
     def using_code(self, head: Any) -> str:
-        return f"""{self._square_code()}settings = {self._generation}
+        return f"""{self.architecture.preprocessing_code}settings = {self._generation}
 
 def predict(image):
     tokens = model.generate(preprocess(image)[None], **settings)

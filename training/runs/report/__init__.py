@@ -1,1 +1,1 @@
-"""What a sweep found: the verdict, and the tables and figures of the PERCEP-TL paper."""
+"""What a sweep found: the verdict, and the tables and figures of PERCEP-TL and HumanGuideNet."""

@@ -13,6 +13,7 @@ LOSS_CAPTION = "The task's loss on the validation split, without any penalty: me
 GAIN_CAPTION = "Change in accuracy after transfer, in percent of control's, with 95% intervals paired by seed."
 # Okabe and Ito's colours, which stay distinct under colour blindness. Further arms get dashes.
 COLOURS = ["545E6E", "0072B2", "E69F00", "009E73", "CC79A7", "56B4E9", "D55E00"]
+CLASS_COLOURS = [*COLOURS, "7A4FC4", "8C6D31", "B5BD22"]
 
 
 @dataclass(frozen=True)

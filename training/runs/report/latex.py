@@ -8,7 +8,7 @@ from training.runs.report.tables import Gain, Table
 SPELLINGS = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"±": r"$\pm$", "†": r"$\dagger$", "−": "$-$", "–": "--"}
+    | {"±": r"$\pm$", "†": r"$\dagger$", "−": "$-$", "–": "--", "ρ": r"$\rho$"}
 )
 
 
@@ -16,8 +16,8 @@ def _text(plain: str) -> str:
     return plain.translate(SPELLINGS)
 
 
-def _float(kind: str, number: int, package: str, caption: str, warning: str, body: Sequence[str]) -> str:
-    titled = [rf"\caption{{{_text(f'{caption} {warning}'.strip())}}}", rf"\label{{fechner:{kind}{number}}}"]
+def _float(kind: str, label: str, package: str, caption: str, warning: str, body: Sequence[str]) -> str:
+    titled = [rf"\caption{{{_text(f'{caption} {warning}'.strip())}}}", rf"\label{{fechner:{label}}}"]
     parts = [*titled, *body] if kind == "table" else [*body, *titled]
     lines = [rf"% Needs \usepackage{{{package}}}", rf"\begin{{{kind}}}", r"\centering", *parts, rf"\end{{{kind}}}"]
     return "\n".join(lines) + "\n"
@@ -25,6 +25,7 @@ def _float(kind: str, number: int, package: str, caption: str, warning: str, bod
 
 def table(shown: Table, warning: str) -> str:
     header, *rows = (" & ".join(map(_text, row)) + r" \\" for row in [shown.header, *shown.cells])
+    caption = shown.caption if shown.title.startswith("Table") else f"{shown.title}. {shown.caption}"
     alignment = "l" * shown.text_columns + "r" * (len(shown.header) - shown.text_columns)
     body = [
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -32,7 +33,7 @@ def table(shown: Table, warning: str) -> str:
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}}",
     ]
-    return _float("table", shown.number, "booktabs,graphicx", shown.caption, warning, body)
+    return _float("table", shown.stem, "booktabs,graphicx", caption, warning, body)
 
 
 def _picture(options: str, plots: Sequence[str]) -> list[str]:
@@ -55,7 +56,7 @@ def loss_figure(curves: dict[str, list[Curve]], warning: str) -> str:
             r"ylabel=Validation loss, legend pos=outer north east, legend cell align=left, legend style={font=\tiny}"
         )
         body += _picture(options, plots)
-    return _float("figure", 4, "pgfplots", LOSS_CAPTION, warning, body)
+    return _float("figure", "figure4", "pgfplots", LOSS_CAPTION, warning, body)
 
 
 def gain_figure(gains: Sequence[Gain], warning: str) -> str:
@@ -70,4 +71,4 @@ def gain_figure(gains: Sequence[Gain], warning: str) -> str:
     )
     bars = "" if gains[0].percent_low is None else "error bars/.cd, x dir=both, x explicit"  # one seed has none
     plot = rf"\addplot+[{bars}] coordinates {{{points}}};"
-    return _float("figure", 5, "pgfplots", GAIN_CAPTION, warning, _picture(options, [plot]))
+    return _float("figure", "figure5", "pgfplots", GAIN_CAPTION, warning, _picture(options, [plot]))

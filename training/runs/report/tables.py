@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
+from training.engine.arms import ORIGINAL_ARM
 from training.engine.config import SOURCE
-from training.engine.results import ORIGINAL_ARM
 from training.runs.report.findings import Finding
 
 MARKS = "† marks a difference from control at the 5% level, paired by seed and after Holm's correction."
@@ -17,7 +18,9 @@ SCORE_COLUMNS = [
 
 @dataclass(frozen=True)
 class Table:
-    number: int
+    stem: str
+    """Of its files."""
+    title: str
     caption: str
     header: list[str]
     cells: list[list[str]]
@@ -26,6 +29,21 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
     """As programs read it."""
+    grouping: int = 0
+    """How many of the first columns the page shows as headings over groups of rows."""
+
+    @property
+    def groups(self) -> list[tuple[str, list[list[str]]]]:
+        grouped = groupby(self.cells, key=lambda row: " · ".join(filter(None, row[: self.grouping])))
+        return [(heading, [row[self.grouping :] for row in rows]) for heading, rows in grouped]
+
+    @property
+    def shown_header(self) -> list[str]:
+        return self.header[self.grouping :]
+
+    @property
+    def shown_names(self) -> int:
+        return self.text_columns - self.grouping
 
 
 class Gain(NamedTuple):
@@ -89,7 +107,8 @@ def gains(findings: Sequence[Finding]) -> Iterator[Gain]:
 def paper_tables(findings: Sequence[Finding]) -> Iterator[Table]:
     if of_classes := [finding for finding in findings if (finding.dataset, finding.metric) == (SOURCE, "top1")]:
         yield Table(
-            1,
+            "table1",
+            "Table 1",
             f"Top-1 accuracy on the test split: mean ± standard error over seeds. {MARKS}",
             ["Arm", *(finding.model for finding in of_classes)],
             [[arm, *(_cell(finding, arm, "top1") for finding in of_classes)] for arm in of_classes[0].arms],
@@ -99,7 +118,8 @@ def paper_tables(findings: Sequence[Finding]) -> Iterator[Table]:
         )
     if of_text := [finding for finding in findings if finding.metric == "cer"]:
         yield Table(
-            2,
+            "table2",
+            "Table 2",
             f"Character and word error rates on the test split: mean ± standard error. Lower is better. {MARKS}",
             ["Model", "Arm", "CER", "WER"],
             [row for finding in of_text for row in _error_cells(finding)],
@@ -109,7 +129,8 @@ def paper_tables(findings: Sequence[Finding]) -> Iterator[Table]:
         )
     if transfers := list(gains(findings)):
         yield Table(
-            6,
+            "table6",
+            "Table 6",
             "Accuracy after transfer, from control's backbone and from each arm's. For text it is 1 − CER. "
             "Differences are in percent of control's accuracy, paired by seed.",
             ["Transfer", "Model", "Arm", "Control", "With arm", "Difference", "95% interval", "Holm p"],

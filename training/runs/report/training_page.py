@@ -1,63 +1,43 @@
-"""The self-contained HTML page."""
+"""The part of the page that shows PERCEP-TL's arms."""
 
-import base64
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from django.template.loader import render_to_string
-
-from experiments.datasets.folder import SIMULATED_WARNING, PsychDataset
-from experiments.datasets.publishing.card import summary
-from training.engine.arms import ARMS
-from training.engine.config import Plan
 from training.engine.metrics import METRICS
-from training.engine.results import RunRecord
+from training.engine.outcome import Outcome
+from training.runs.report import latex
 from training.runs.report.figures import GAIN_CAPTION, LOSS_CAPTION, Curve, Scale, loss_curves
-from training.runs.report.findings import Finding
+from training.runs.report.files import PaperFiles
+from training.runs.report.findings import Finding, findings_of, usual_settings
 from training.runs.report.tables import Gain, gains, paper_tables
 
-SYMBOLS = {"learning_rate": "rate", "weight_decay": "decay", "psi_lambda": "λ", "psi_c": "c", "dropout": "dropout"}
 
-
-def render_page(
-    name: str, plan: Plan, findings: Sequence[Finding], pretraining: Sequence[RunRecord], files: Path
-) -> str:
-    records = [record for finding in findings for of_arm in finding.arms.values() for record in of_arm]
-    datasets = [PsychDataset(folder) for folder in (plan.dataset, *(to.dataset for to in plan.transfer))]
-    return render_to_string(
-        "report/page.html",
-        {
-            "name": name,
-            "warning": SIMULATED_WARNING if records[0].simulated else "",
-            "sections": list(map(_section, findings)),
-            "tables": [(table, _downloads(files, f"table{table.number}")) for table in paper_tables(findings)],
-            "losses": {
-                "caption": LOSS_CAPTION,
-                "panels": list(map(_loss_panel, loss_curves(findings).values())),
-                "downloads": _downloads(files, "figure4"),
-            },
-            "gains": _gain_plot([gain for gain in gains(findings) if gain.percent_difference is not None], files),
-            "pretraining": pretraining,
-            "datasets": [{"summary": summary(dataset.manifest), "hash": dataset.hash} for dataset in datasets],
-            "arms": {arm: ARMS[arm].description for arm in plan.train.arms},
-            "train": plan.train,
-            "has_transfers": bool(plan.transfer),
-            "source_is_text": findings[0].metric == "cer",
-            "has_prednet": any(record.architecture == "prednet" for record in records),
-            "rt_max_ms": next((record.rt_max_ms for record in records if record.rt_max_ms), None),
-            "devices": sorted({record.device for record in records}),
-            "versions": sorted({f"{name} {number}" for record in records for name, number in record.versions.items()}),
+def training_context(outcome: Outcome, files: PaperFiles) -> dict[str, Any]:
+    pretraining = [record for record in outcome.supervised if "next_frame_mse" in record.metrics]
+    records = [record for record in outcome.supervised if record not in pretraining]
+    findings = findings_of(records)
+    curves = loss_curves(findings)
+    losses = [(c.model, c.arm, *point) for of_model in curves.values() for c in of_model for point in c.points]
+    return {
+        "sections": list(map(_section, findings)),
+        "tables": [(table, files.add_table(table)) for table in paper_tables(findings)],
+        "losses": {
+            "caption": LOSS_CAPTION,
+            "panels": list(map(_loss_panel, curves.values())),
+            "downloads": files.add(
+                "figure4",
+                ["model", "arm", "epoch", "validation_loss"],
+                losses,
+                latex.loss_figure(curves, files.warning),
+            ),
         },
-    )
-
-
-def _downloads(files: Path, stem: str) -> list[dict[str, str]]:
-    return [
-        {"label": label, "name": file.name, "content": base64.b64encode(file.read_bytes()).decode()}
-        for label, file in (("CSV", files / f"{stem}.csv"), ("LaTeX", files / f"{stem}.tex"))
-    ]
+        "gains": _gain_plot([gain for gain in gains(findings) if gain.percent_difference is not None], files),
+        "pretraining": pretraining,
+        "has_transfers": bool(outcome.plan.transfer),
+        "source_is_text": findings[0].metric == "cer",
+        "has_prednet": any(record.architecture == "prednet" for record in records),
+        "rt_max_ms": next((record.rt_max_ms for record in records if record.rt_max_ms), None),
+    }
 
 
 def _section(finding: Finding) -> dict[str, Any]:
@@ -78,7 +58,7 @@ def _section(finding: Finding) -> dict[str, Any]:
                 "name": arm,
                 "mean": 100 * found.mean,
                 "places": [scale.place(100 * score) for score in found.scores],
-                "settings": _usual_settings(finding.arms[arm]),
+                "settings": usual_settings(finding.arms[arm]),
             }
             for arm, found in summaries.items()
         ],
@@ -91,12 +71,6 @@ def _section(finding: Finding) -> dict[str, Any]:
             for test in tests
         ],
     }
-
-
-def _usual_settings(records: Sequence[RunRecord]) -> str:
-    ((settings, count),) = Counter(record.settings for record in records).most_common(1)
-    values = ", ".join(f"{SYMBOLS[key]} {value:g}" for key, value in settings.model_dump(exclude_none=True).items())
-    return values + f" ({count} of {len(records)} seeds)" * (count < len(records))
 
 
 def _loss_panel(curves: list[Curve]) -> dict[str, Any]:
@@ -113,7 +87,7 @@ def _loss_panel(curves: list[Curve]) -> dict[str, Any]:
     }
 
 
-def _gain_plot(drawn: Sequence[Gain], files: Path) -> dict[str, Any] | None:
+def _gain_plot(drawn: Sequence[Gain], files: PaperFiles) -> dict[str, Any] | None:
     if not drawn:
         return None
     scale = Scale.over([0, *(end or 0 for gain in drawn for end in gain[5:8])], finest=0.1)
@@ -121,5 +95,5 @@ def _gain_plot(drawn: Sequence[Gain], files: Path) -> dict[str, Any] | None:
     for gain in drawn:
         tip, low, high = (scale.place(end or 0) for end in gain[5:8])
         bars.append({"gain": gain, "left": min(zero, tip), "width": round(abs(tip - zero), 2), "ends": (low, high)})
-    downloads = _downloads(files, "figure5")
+    downloads = files.add("figure5", Gain._fields, drawn, latex.gain_figure(drawn, files.warning))
     return {"caption": GAIN_CAPTION, "scale": scale, "zero": zero, "bars": bars, "downloads": downloads}

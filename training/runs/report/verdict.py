@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from training.engine.comparisons import Comparison, holm
-from training.engine.metrics import METRICS
+from training.engine.comparisons import Comparison, holm, is_about_rts
+from training.engine.metrics import metric_named
 
 ALPHA = 0.05
-DECIDING_METRICS = ("top1", "cer")
+DECIDING_METRICS = ("top1", "cer", "triplet_accuracy")
 ARMS_WITH_CONTROLS = ("psi", "psi-weighted")
 
 
@@ -20,7 +20,7 @@ class Tested(NamedTuple):
         """1 if the arm is clearly better, -1 if it is clearly worse, else 0."""
         if self.adjusted_p is None or self.adjusted_p >= ALPHA:
             return 0
-        return 1 if (self.comparison.difference > 0) == METRICS[self.comparison.metric].higher_is_better else -1
+        return 1 if (self.comparison.difference > 0) == metric_named(self.comparison.metric).higher_is_better else -1
 
 
 def tested(comparisons: Sequence[Comparison]) -> list[Tested]:
@@ -33,7 +33,7 @@ def tested(comparisons: Sequence[Comparison]) -> list[Tested]:
 
 
 def _is_about_rts(comparison: Comparison) -> bool:
-    return comparison.baseline != "control" and comparison.metric in DECIDING_METRICS
+    return is_about_rts(comparison.arm, comparison.baseline) and comparison.metric in DECIDING_METRICS
 
 
 def verdict(tests: Sequence[Tested], arms: Sequence[str]) -> str:
