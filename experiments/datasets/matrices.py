@@ -14,8 +14,8 @@ from experiments.datasets.errors import InputError, first_few, suggestion
 from experiments.datasets.image_names import ImageNames, in_natural_order
 from experiments.datasets.importing.cells import read_items
 from experiments.datasets.records import Stimulus
-from experiments.datasets.sheets import DELIMITERS, MAX_LINES_ABOVE_HEADER, open_sheet, reading, text_lines
-from experiments.datasets.tables import parse_number
+from experiments.datasets.sheets import MAX_LINES_ABOVE_HEADER, open_sheet, reading, text_lines
+from experiments.datasets.tables import MISSING, parse_number
 
 MAX_BYTES = 2 * 10**9
 
@@ -73,6 +73,10 @@ def _is_number(cell: str) -> bool:
         return False
 
 
+def _is_value(cell: str) -> bool:
+    return cell.strip().casefold() in MISSING or _is_number(cell)
+
+
 def _only_count(cells: Sequence[str]) -> bool:
     return list(cells) in ([str(n + base) for n in range(len(cells))] for base in (0, 1))
 
@@ -85,11 +89,13 @@ def _lines(path: Path) -> list[tuple[int, Sequence[str]]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         top = list(islice(file, MAX_LINES_ABOVE_HEADER))
 
-    def fit(delimiter: str) -> int:
+    def rows_of_numbers(delimiter: str) -> int:
         rows = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
-        return sum(1 if _is_number(cell) else -1 for row in rows if len(row) > 1 for cell in row[:50] if cell.strip())
+        return sum(any(map(_is_number, row[1:])) and all(map(_is_value, row[1:50])) for row in rows)
 
-    return list(text_lines(path, max(DELIMITERS + " ", key=fit), 0, str(path)))
+    # Where several fit, a comma may be a decimal one.
+    delimiter = max(";\t|, " if any(map(rows_of_numbers, ";\t|, ")) else ",", key=rows_of_numbers)
+    return list(text_lines(path, delimiter, 0, str(path)))
 
 
 def _table(path: Path) -> Matrix:
@@ -105,7 +111,9 @@ def _table(path: Path) -> Matrix:
         first, *rest = cells = numbered[1]
         if _is_number(first):  # a square matrix may well begin with 0, 1, 2
             return numbered is lines[0] and len(lines) != width > 2 and _only_count(cells)
-        return not first or (width > 2 and _only_count(rest)) or not any(map(_is_number, rest))
+        # Stimuli may be named by numbers. But a symmetric matrix with an empty diagonal begins like that too.
+        is_header = width > 2 and (_only_count(rest) or (not first and rest[0].isdecimal() and lines[-1][1][-1] != ""))
+        return is_header or not any(map(_is_number, rest))
 
     body = list(dropwhile(is_heading, lines))
     if not body:
@@ -118,7 +126,7 @@ def _table(path: Path) -> Matrix:
         try:
             values[at] = [parse_number(cell) for cell in cells[is_named:]]
         except ValueError:
-            strange = next(cell for cell in cells[is_named:] if cell and not _is_number(cell))
+            strange = next(cell for cell in cells[is_named:] if not _is_value(cell))
             raise InputError(f"{path}, line {line}: {strange!r:.40} is not a number") from None
     names = [cells[0] for _, cells in body] if is_named else []
     if is_named and sorted(header[1:]) == sorted(names) and len(set(names)) == len(names):

@@ -168,3 +168,17 @@ def test_erasure_reaches_ids_exports_and_lists_the_models(admin_client, glyphs):
     assert page_of(session) in admin_client.get("/dashboard/studies/session/?q=zz-leaves").text
     page = admin_client.get(page_of(session)).text
     assert page_of(holding) in page and page_of(sweep) in page and page_of(before) not in page
+
+
+def test_the_evaluation_form_has_the_files_checks_and_reads_no_path(admin_client, records):
+    def post(**fields):
+        form = {"kind": "geometry", "models": "test_resnet"} | fields
+        return admin_client.post(
+            page_of(records[2]), {"do": "evaluate"} | {f"evaluate-{k}": v for k, v in form.items()}
+        )
+
+    assert "such as &#x27;resnet18" in post(models="/etc/hostname").text
+    assert "this key is required" in post(kind="rsa", rdm="/etc/hostname").text
+    assert "needs 99 training images" in post(kind="few-shot", shots="1, 99").text
+    assert Sweep.objects.count() == 1
+    assert post().url == post().url == page_of(Sweep.objects.get(plan__train__models=[]))

@@ -49,6 +49,13 @@ def test_the_tables_of_other_programs(tmp_path, text, names):
     assert np.array_equal(found.values, VALUES) and found.names == names
 
 
+def test_an_empty_diagonal_and_stimuli_named_by_numbers(tmp_path):
+    (tmp_path / "m.csv").write_text(",7,2\n7,,3\n2,3,\n")
+    assert np.nan_to_num(read_matrix(tmp_path / "m.csv").values).tolist() == [[0, 7, 2], [7, 0, 3], [2, 3, 0]]
+    (tmp_path / "m.csv").write_text(",07,03\n07,0,3\n03,3,0\n")
+    assert read_matrix(tmp_path / "m.csv").names == ["07", "03"]
+
+
 def test_arrays_and_workbooks(tmp_path):
     np.save(tmp_path / "m.npy", VALUES)
     np.savez(tmp_path / "m.npz", it=VALUES)
