@@ -52,8 +52,14 @@ def as_list(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
 
 
+def located(folder: Path, path: Path) -> Path:
+    """A link to a file keeps its own name. In Hugging Face's cache or git-annex, only that has the ending."""
+    joined = folder / path.expanduser()
+    return joined.parent.resolve() / joined.name if joined.is_file() else joined.resolve()
+
+
 def _resolve_existing(path: Path, info: ValidationInfo) -> Path:
-    resolved = ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+    resolved = located((info.context or {}).get("folder", Path()), path)
     if not resolved.exists():
         raise ValueError(f"{str(path)!r} does not exist (looked for {resolved})")
     return resolved

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from experiments.datasets.sections import ExistingPath, Name, Section, require_distinct
+from experiments.datasets.sections import ExistingPath, Name, Section, located, require_distinct
 
 # timm also takes `local-dir:` and `hf-hub:` names, and transformers takes paths.
 NAME = re.compile(r"[A-Za-z0-9][\w.+-]*")
@@ -45,7 +45,7 @@ class ModelChoice(Section):
                 return {"name": given.replace("/", "--") if is_name else "model", "architecture": given}
             given = {"checkpoint": given}
         if folder and isinstance(given, dict) and isinstance(text := given.get("checkpoint"), str):
-            path = (folder / Path(text).expanduser()).resolve()
+            path = located(folder, Path(text))
             if not (text and path.exists()):
                 raise ValueError(f"{text!r} is not a model's name, and there is no such file (looked for {path})")
             if not (architecture := given.get("architecture") or _architecture_in(path)):

@@ -39,7 +39,7 @@ def _refuse_strangers(out: Path, names: list[str]) -> None:
 
 def check_out_folder(out: Path, inputs: Sequence[Path]) -> None:
     replaced = {(out / name).resolve() for name in _written(out)}
-    if needed := next((file for file in inputs if file in replaced), None):
+    if needed := next((file for file in inputs if file.resolve() in replaced), None):
         raise InputError(f"--out: the new results would replace {needed}, which this file reads; choose another folder")
     existing = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):

@@ -155,6 +155,13 @@ def test_clip_keeps_its_projection(sweep, triplets, tmp_path, monkeypatch):
     mapped, guided = (load_file(folder / "head.safetensors") for folder in sweep(on=triplets, **QUICK | clip))
     assert mapped["weight"].shape == (512, 512) and guided["humreg.head.weight"].shape == (512, 768)
 
+    # As in Hugging Face's cache, where a file is a link to one without an ending.
+    blob = next(tmp_path.rglob("backbone.safetensors")).rename(tmp_path / "blob")
+    (link := tmp_path / "clip.safetensors").symlink_to(blob)
+    clip |= {"models": [{"checkpoint": str(link), "architecture": clip["models"][0]}], "pretrained": True}
+    again, _ = sweep("again", on=triplets, **QUICK | clip)
+    assert torch.equal(load_file(again / "head.safetensors")["weight"], mapped["weight"])
+
 
 def test_an_interrupted_alignment_gives_the_same_weights(sweep, triplets, labelled, monkeypatch):
     settings = QUICK | {"on": triplets, "labelled": labelled, "arms": ["glocal-rt", "humanguidenet"], "max_steps": 4}
