@@ -17,6 +17,7 @@ usage: fechner COMMAND [--help]
   run_experiment FILE   run an experiment file to its end
   import_data FILE      freeze trials from elsewhere into a dataset
   convert_dataset DIR   write a dataset as a zip, for a spreadsheet, or in a paper's format
+  export_brainscore RUN write a trained model as a Brain-Score plugin
   worker                start one more worker
   changepassword admin  set a new password for the dashboard
   createsuperuser       add a dashboard account
