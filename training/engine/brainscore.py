@@ -105,13 +105,16 @@ def export(run: Path, out: Path) -> None:
     loading = "\n".join(
         [architecture.loading_code(weights and Path("backbone")), architecture.pooling_code, aligned_code(head, width)]
     )
+    layers, has_tokens = _layers(model, blank)
+    # Brain-Score cannot join a layer of tokens with a flat one, so the features become one token.
+    loading += "\nmodel.features = torch.nn.Unflatten(1, (1, -1))" * has_tokens
     for source in sources:
         loading = loading.replace(f"from {source.stem} import", f"from .{source.stem} import")
     fields = {
         "identifier": identifier,
         "title": f"{record.run}, trained with Fechner." + f" {SIMULATED_WARNING}" * record.simulated,
         "preprocess": architecture.preprocessing_code,
-        "layers": _layers(model, blank),
+        "layers": layers,
         "loading": textwrap.indent(loading, " " * 8),
         "size": architecture.image_size,
     }
@@ -166,8 +169,8 @@ def _open_run(run: Path) -> tuple[RunRecord, Architecture, Path | None]:
 
 
 @torch.no_grad()
-def _layers(model: aligned.AlignedModel, images: torch.Tensor) -> list[str]:
-    """Stages or blocks that give one tensor, then any branch's copy of the last, then the final features."""
+def _layers(model: aligned.AlignedModel, images: torch.Tensor) -> tuple[list[str], bool]:
+    """Stages or blocks, any branch's copy of the last, and the final features. And whether those blocks give tokens."""
     stages = [f"backbone.{stage['module']}" for stage in getattr(model.backbone, "feature_info", ())]
     blocks = [
         f"{name}.{place}"
@@ -185,7 +188,8 @@ def _layers(model: aligned.AlignedModel, images: torch.Tensor) -> list[str]:
                 hooks.enter_context(layer.register_forward_hook(partial(_remember, outputs, name)))
         model(images)
     usable = [name for name in names if torch.is_tensor(outputs.get(name)) and len(outputs[name]) == len(images)]
-    return [*usable, "features"]
+    has_tokens = bool(usable) and outputs[usable[-1]].ndim == 3
+    return [*(name for name in usable if (outputs[name].ndim == 3) == has_tokens), "features"], has_tokens
 
 
 def _remember(outputs: dict[str, Any], name: str, layer: nn.Module, inputs: Any, output: Any) -> None:

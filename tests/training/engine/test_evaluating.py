@@ -130,7 +130,7 @@ def activations(commitment, file):
         wrapper.model.get_submodule(layer).register_forward_hook(lambda *seen, at=layer: found.update({at: seen[2]}))
     with torch.no_grad():
         wrapper.model(torch.from_numpy(wrapper.preprocessing([file])))
-    assert found.keys() == set(commitment.layers)
+    assert found.keys() == set(commitment.layers) and len({layer.ndim == 3 for layer in found.values()}) == 1
     return found
 
 
@@ -138,7 +138,7 @@ def test_a_plugin_has_an_aligned_runs_features_and_a_name_of_its_own(sweep, trip
     file, names = triplets.image_path(triplets.stimuli[0]), set()
     for folder in sweep(on=triplets, models=["test_vit"], arms=["original", "glocal", "humanguidenet"], max_steps=2):
         found = activations(commitment := load_plugin(folder), file)
-        assert torch.equal(found["features"], run_card(folder)(Image.open(file)).features)
+        assert torch.equal(found["features"][:, 0], run_card(folder)(Image.open(file)).features)
         names.add(commitment.identifier)
     assert len(names) == 3 and {"backbone.blocks.0", "head.humreg.blocks.5"} < found.keys()
 
