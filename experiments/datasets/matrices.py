@@ -3,6 +3,7 @@
 import csv
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ class Matrix(NamedTuple):
     values: NDArray[np.float64]
     names: list[str]
     """Of the rows, where a table gives them."""
+    header: Sequence[str] = ()
 
 
 def read_matrix(path: Path, key: str | None = None) -> Matrix:
@@ -113,14 +115,18 @@ def _table(path: Path) -> Matrix:
             return numbered is lines[0] and len(lines) != width > 2 and _only_count(cells)
         # Stimuli may be named by numbers. But a symmetric matrix with an empty diagonal begins like that too.
         is_header = width > 2 and (_only_count(rest) or (not first and rest[0].isdecimal() and lines[-1][1][-1] != ""))
-        return is_header or not any(map(_is_number, rest))
+        # The first row of a lower triangle has a name, which the header has too, and no number.
+        is_named_above = any(first in above[1:] for line, above in lines[:3] if line < numbered[0]) and not any(rest)
+        return is_header or not (any(map(_is_number, rest)) or (first and is_named_above))
 
     body = list(dropwhile(is_heading, lines))
     if not body:
         raise InputError(f"{path}: holds no rows of numbers")
     header = lines[len(lines) - len(body) - 1][1] if len(body) < len(lines) else []
-    has_corner = any(header[1:]) and header[0].casefold() in ("", "image", "index", "name", "stimulus")
-    is_named = has_corner or not any(_is_number(cells[0]) for _, cells in body)
+    has_corner = any(header[1:]) and header[0].casefold() in ("", "id", "image", "index", "name", "stimulus")
+    firsts = [cells[0] for _, cells in body]
+    counts_rows = width != len(body) > 3 and _only_count(firsts)
+    is_named = has_corner or counts_rows or not any(map(_is_number, firsts))
     values = np.empty((len(body), width - is_named))
     for at, (line, cells) in enumerate(body):
         try:
@@ -128,11 +134,27 @@ def _table(path: Path) -> Matrix:
         except ValueError:
             strange = next(cell for cell in cells[is_named:] if not _is_value(cell))
             raise InputError(f"{path}, line {line}: {strange!r:.40} is not a number") from None
-    names = [cells[0] for _, cells in body] if is_named else []
+    names = firsts if is_named else []
     if is_named and sorted(header[1:]) == sorted(names) and len(set(names)) == len(names):
         column_of = {name: at for at, name in enumerate(header[1:])}
         values = values[:, [column_of[name] for name in names]]
-    return Matrix(values, names)
+    return Matrix(values, names, header[is_named:])
+
+
+def names_stimuli(names: Sequence[str], stimuli: Sequence[Stimulus]) -> bool:
+    """Whether a header is about them, and not just V1, V2 and so on."""
+    known = ImageNames(stimulus.image for stimulus in stimuli)
+    for name in filter(None, names):
+        with suppress(LookupError):
+            return bool(known.find(name))
+    return False
+
+
+def how_matched(names: Sequence[str], order: Path | None) -> str:
+    """In words, what `rows_of_stimuli` goes by."""
+    if not _only_count(names):
+        return "Rows are matched to stimuli by name."
+    return f"Rows are taken to be in the order of {order.name if order else 'the sorted names'}."
 
 
 def rows_of_stimuli(
@@ -142,6 +164,9 @@ def rows_of_stimuli(
     images = [stimulus.image for stimulus in stimuli]
     if not _only_count(names):
         return _places(path, names, images)
+    are_indices = not stimuli[0].file and all(map(str.isdecimal, images))
+    if are_indices and (not all(map(str.isdecimal, read_items(order))) if order else len(images) != count):
+        raise InputError(f"{path}: the trials give stimuli as indices; name their list as `items` in [responses]")
     if order:
         if len(listed := read_items(order)) != count:
             raise InputError(f"{path}: has values for {count:,} stimuli, but {order} lists {len(listed):,}")

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
+from experiments.datasets.matrices import how_matched, read_matrix
 from experiments.datasets.progress import Progress, unwatched
 from training.engine.arms import ORIGINAL_ARM
 from training.engine.evaluations.base import Description, Evaluation
@@ -32,7 +33,11 @@ class Item:
         """Raises InputError if it cannot be measured."""
         dataset, has_models = self.bench.dataset, any(run.model != EMBEDDING for run in self.runs)
         self.evaluation.check(dataset.stimuli, dataset.manifest.task, has_models=has_models)
-        return self.evaluation.describe(self.bench)
+        found = self.evaluation.describe(self.bench)
+        if not (embedding := self.evaluation.embedding):
+            return found
+        matched = how_matched(read_matrix(embedding).names, self.evaluation.order)
+        return found._replace(method=f"{found.method} The embedding is {embedding.name}. {matched}")
 
     @property
     def folder_name(self) -> str:

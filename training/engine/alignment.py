@@ -63,9 +63,7 @@ class TripletStage(Stage):
 
     def test(self, network: Network, member: Member) -> Scores:
         with shortcuts(network.head, self.problem.workshop.hardware, pooled=True):
-            measurement = self.problem.measure(network.head)
-        counts = dict.fromkeys(measurement.overall, float(len(self.problem.rows["test"])))
-        return Scores([measurement.overall], counts, {}, measurement)
+            return self.problem.test(network.head)
 
 
 def align(plan: Plan, activations: Activations, start: Start, pending: Collection[Run]) -> None:

@@ -18,6 +18,7 @@ from experiments.datasets.errors import InputError
 from experiments.datasets.freeze import Edition, freeze
 from experiments.datasets.importing.recipe import Recipe
 from experiments.datasets.stimuli import StimuliSection
+from experiments.datasets.tables import csv_text
 from experiments.datasets.triplets import read_triplets
 from tests.support import datasets
 from training.engine.evaluations import consistency, corruptions, parse_evaluation
@@ -182,6 +183,25 @@ def test_every_layout_of_a_matrix_gives_one_result(dataset, features, subjects, 
     ]:
         with pytest.raises(InputError, match=message):
             score(array)
+
+
+def test_tables_of_one_triangle_or_with_names_only_above(dataset, features, subjects, tmp_path):
+    def score(rows):
+        (tmp_path / "rdm.csv").write_text(csv_text(rows))
+        return measured(dataset, features, kind="rsa", rdm=tmp_path / "rdm.csv")["rsa_spearman"]
+
+    square, names = squareform(subjects[0]), [stimulus.image for stimulus in dataset.stimuli]
+    lower = np.where(np.tri(80, k=-1), square.astype(str), "")
+    named = [["", *names], *([name, *row] for name, row in zip(names, lower, strict=True))]
+    tables = [lower, lower.T, named, [names[::-1], *square[::-1, ::-1]], [[f"V{n}" for n in range(80)], *square]]
+    assert list(map(score, tables)) == pytest.approx([score(square)] * 5)
+
+
+def test_a_column_that_counts_the_rows_is_no_feature(dataset, features, tmp_path):
+    for header in ([], [["row", *map("f{}".format, range(12))]]):
+        (tmp_path / "features.csv").write_text(csv_text([*header, *([at, *row] for at, row in enumerate(features))]))
+        evaluation = parse_evaluation({"kind": "geometry", "embedding": tmp_path / "features.csv"})
+        assert np.array_equal(evaluation.embedded(dataset.stimuli).values, features)
 
 
 def test_neural_predictivity_and_its_ceiling(dataset, features, tmp_path):

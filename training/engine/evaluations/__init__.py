@@ -1,6 +1,7 @@
 """Ways to measure a model. Each kind is one file, and is listed here. None imports torch."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, get_args
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
@@ -20,6 +21,13 @@ KINDS: dict[str, type[Evaluation]] = {
     evaluation.model_fields["kind"].default: evaluation
     for evaluation in (TripletAccuracy, Rsa, FewShot, Anomaly, Geometry, Corruptions, Participant, Neural)
 }
+FILE_KEYS = {
+    key
+    for kind in KINDS.values()
+    for key, field in kind.model_fields.items()
+    if Path in (field.annotation, *(get_args(part)[0] for part in get_args(field.annotation) if get_args(part)))
+}
+"""Those that name something on the machine, and so must never come from a form or the API."""
 
 
 def parse_evaluation(given: Any, context: Any = None) -> Evaluation:

@@ -119,10 +119,15 @@ class Evaluation(Section):
 
     def embedded(self, stimuli: Sequence[Stimulus]) -> Embedding:
         assert self.embedding
-        values, names = read_matrix(self.embedding)
+        values, names, _ = read_matrix(self.embedding)
         if values.ndim != 2 or not np.isfinite(values).all():
             raise InputError(f"{self.embedding}: should be stimuli × features, with no value missing")
-        return Embedding(values[self.rows_in(self.embedding, len(values), names, stimuli)], self.similarity)
+        values = values[self.rows_in(self.embedding, len(values), names, stimuli)]
+        for empty in np.flatnonzero(~values.any(axis=1))[: int(self.similarity == "cosine")]:
+            raise InputError(
+                f"{self.embedding}: the row of {stimuli[empty].image!r} is all zeros, and so has no cosine"
+            )
+        return Embedding(values, self.similarity)
 
     def rows_in(self, file: Path, count: int, names: list[str], stimuli: Sequence[Stimulus]) -> NDArray[np.int64]:
         return rows_of_stimuli(file, count, names, self.order, stimuli)

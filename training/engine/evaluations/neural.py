@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.matrices import read_matrix
+from experiments.datasets.matrices import how_matched, read_matrix
 from experiments.datasets.records import Stimulus
 from experiments.datasets.sections import ExistingPath
 from training.engine.evaluations.base import Description, Evaluation, Reference
@@ -41,7 +41,7 @@ class Neural(Evaluation):
 
     def _responses(self, stimuli: Sequence[Stimulus]) -> Floats:
         """repetitions × stimuli × sites, without sites that never vary. NaN where a repetition is missing."""
-        values, names = read_matrix(self.recordings, self.key)
+        values, names, _ = read_matrix(self.recordings, self.key)
         if values.ndim not in (2, 3) or (values.shape[-2] != len(stimuli) and len(stimuli) in values.shape):
             raise InputError(
                 f"{self.recordings}: its shape is {values.shape}, where it should be images × sites, "
@@ -57,11 +57,14 @@ class Neural(Evaluation):
 
     def describe(self, bench: Bench) -> Description:
         responses = self._responses(bench.dataset.stimuli)
-        repetitions, images, sites = responses.shape
+        (repetitions, images, sites), stored = responses.shape, read_matrix(self.recordings, self.key)
+        constant = stored.values.shape[-1] - sites
         method = (
             f"PLS regression with up to {self.components} components, from pooled features to {sites:,} sites of "
             f"{self.recordings.name}. The median site's Pearson r on a held-out tenth of {images:,} images, averaged "
-            f"over {self.splits} splits. This is not a Brain-Score.{bench.overlap}"
+            f"over {self.splits} splits. This is not a Brain-Score. {how_matched(stored.names, self.order)}"
+            + f" {constant:,} sites that never vary are left out." * bool(constant)
+            + bench.overlap
         )
         if repetitions == 1 or not np.isfinite(found := reliability(responses, bench.seed)):
             return Description(f"{method} Without repetitions there is no ceiling.")
@@ -81,7 +84,7 @@ class Neural(Evaluation):
             medians.append(np.median(_correlations(predicted.reshape(len(test), -1), responses[test])))
         # Splits overlap, so they vary less than new samples would (Nadeau and Bengio 2003).
         widening = (1 + self.splits * HELD_OUT_SHARE / (1 - HELD_OUT_SHARE)) ** 0.5
-        return Measurement([mean_score(METRIC, np.mean(medians) + widening * (medians - np.mean(medians)))])
+        return Measurement([mean_score(METRIC, np.mean(medians) + widening * (np.array(medians) - np.mean(medians)))])
 
     def folds(self, bench: Bench) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """Groups stay whole. Without groups, classes are balanced where the held-out part has room for all."""

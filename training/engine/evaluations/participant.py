@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from experiments.datasets.records import TRIPLET_TASKS, Stimulus
+from experiments.datasets.records import TRIPLET_TASKS, Stimulus, first_option
 from experiments.datasets.triplets import mean_slowness
 from training.engine.evaluations import consistency
 from training.engine.evaluations.answering import answer
@@ -14,6 +14,7 @@ from training.engine.evaluations.base import Description, Evaluation, Reference
 from training.engine.evaluations.bench import Bench, Floats, Subject
 from training.engine.evaluations.labelled import PROBE
 from training.engine.evaluations.questions import Questions
+from training.engine.evaluations.triplets import describe_triplets
 from training.engine.scores import Measurement, Score, mean_score
 from training.engine.targets import require_classes
 
@@ -59,7 +60,8 @@ class Participant(Evaluation):
         pictures = "as people saw them, but without a mask or time limit" if asked.are_redrawn else "as they are stored"
         method = f"{len(asked):,} test trials, with the pictures {pictures}. {HOW.get(task, '')}".strip()
         if task in TRIPLET_TASKS:
-            return Description(f"{method} Triplets have no right answer, and so no error consistency.")
+            ceiling = describe_triplets(bench.dataset, bench.triplets).references
+            return Description(f"{method} Triplets have no right answer, and so no error consistency.", ceiling)
         trials = asked.trials
         references = [
             Reference(*score[:2], "people", score.value) for score in _accuracy("top1", trials["correct"], asked)
@@ -69,6 +71,9 @@ class Participant(Evaluation):
         )
         if np.isfinite(among_people):
             references.append(Reference("error_consistency", "", "people", among_people))
+        else:
+            method += " Too few trials were put to the same people to give their own error consistency."
+        references.append(Reference("top1", "", "chance", _chance(asked)))
         return Description(method, references)
 
     def measure(self, subject: Subject, bench: Bench) -> Measurement:
@@ -83,6 +88,14 @@ class Participant(Evaluation):
             if len(kappas):
                 scores.append(mean_score("error_consistency", kappas))
         return Measurement([*scores, *_confidence_and_rt(confidence, asked)])
+
+
+def _chance(asked: Questions) -> float:
+    manifest, trials = asked.dataset.manifest, asked.trials
+    if manifest.task == "naming":
+        return 1 / (trials["offered"][0].count("|") + 1 if "offered" in trials else manifest.classes)
+    candidates = len(manifest.image_columns) - first_option(manifest.image_columns)
+    return 1 / (candidates + ("none" in trials["expected"] or "none" in trials["response"]))
 
 
 def _accuracy(metric: str, right: NDArray[Any], asked: Questions) -> list[Score]:

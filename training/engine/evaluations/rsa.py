@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.matrices import read_matrix
+from experiments.datasets.matrices import how_matched, names_stimuli, read_matrix
 from experiments.datasets.records import Stimulus
 from experiments.datasets.sections import ExistingPath
 from training.engine.evaluations.base import Description, Evaluation, Reference
@@ -33,9 +33,18 @@ class Rsa(Evaluation):
             raise self.refusal(f"it takes {MIN_STIMULI} to {MAX_STIMULI:,} images, and has {len(stimuli):,}")
         self.dissimilarities(stimuli)
 
+    def _read(self, stimuli: Sequence[Stimulus]) -> tuple[Floats, list[str]]:
+        values, names, header = read_matrix(self.rdm, self.key)
+        if values.shape == (len(stimuli) - 1,) * 2:  # a triangle with a blank diagonal has a blank row and column
+            above = ~np.tri(len(values), dtype=bool)
+            for blank, padding in ((above, ((1, 0), (0, 1))), (above.T, ((0, 1), (1, 0)))):
+                if np.isnan(values[blank]).all():
+                    return np.pad(values, padding, constant_values=np.nan), names
+        return values, names or (list(header) if names_stimuli(header, stimuli) else [])
+
     def dissimilarities(self, stimuli: Sequence[Stimulus]) -> Floats:
         """subjects × pairs, with the pairs as in an upper triangle. Sessions are averaged."""
-        values, names = read_matrix(self.rdm, self.key)
+        values, names = self._read(stimuli)
         squares = self._as_squares(values, len(stimuli))
         rows = self.rows_in(self.rdm, squares.shape[-1], names, stimuli)
         first, second = (rows[end] for end in np.triu_indices(len(rows), 1))
@@ -74,10 +83,14 @@ class Rsa(Evaluation):
 
     def describe(self, bench: Bench) -> Description:
         observed = self.dissimilarities(bench.dataset.stimuli)
+        values, names = self._read(bench.dataset.stimuli)
+        is_vector = observed.shape[1] in values.shape
         named = self.rdm.name + f" ({self.key})" * bool(self.key)
         method = (
             f"The model's {self.distance} distances against those of {named}, "
-            f"over {observed.shape[1]:,} pairs of {bench.everything.size:,} images.{bench.overlap}"
+            f"over {observed.shape[1]:,} pairs of {bench.everything.size:,} images. {how_matched(names, self.order)}"
+            + " Pairs are taken to run along the rows of the upper triangle, as in scipy's squareform." * is_vector
+            + bench.overlap
         )
         if len(observed) == 1:
             return Description(f"{method} One matrix gives no noise ceiling.")
