@@ -41,3 +41,14 @@ def site(transactional_db, settings):
         settings.PUBLIC_URL = f"http://127.0.0.1:{listener.getsockname()[1]}"
         with serving(listener):
             yield settings.PUBLIC_URL
+
+
+@pytest.fixture
+def prolific(settings, monkeypatch):
+    from tests.support.prolific import FakeProlific
+
+    monkeypatch.setattr("experiments.payments.prolific.client.FIRST_PAUSE_S", 0.001)
+    monkeypatch.setattr("experiments.payments.prolific.client.TIMEOUT_S", 0.5)
+    with FakeProlific() as fake:
+        settings.PROLIFIC_URL = fake.url
+        yield fake

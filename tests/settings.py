@@ -10,6 +10,10 @@ atexit.register(shutil.rmtree, os.environ["FECHNER_HOME"], ignore_errors=True)
 for name in ("FECHNER_URL", "FECHNER_HOST", "FECHNER_PORT", "FECHNER_DATABASE_URL", "FECHNER_BROKER_URL"):
     os.environ.pop(name, None)
 
+# No test may reach the real service.
+os.environ["FECHNER_PROLIFIC_URL"] = "http://127.0.0.1:9"
+os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
+
 from fechner.settings import *  # noqa: E402, F403
 from fechner.settings import DATABASES, FECHNER_HOME  # noqa: E402
 

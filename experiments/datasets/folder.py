@@ -139,6 +139,14 @@ class PsychDataset:
             found[name] = column.to_numpy()
         return found
 
+    def counted_participants(self) -> set[str]:
+        """Those with a trial that is not excluded."""
+        from pyarrow import parquet
+
+        files = self.folder.glob("parquet/trials-*.parquet")
+        tables = (parquet.read_table(path, columns=["participant"], filters=[("excluded", "=", "")]) for path in files)
+        return {name for table in tables for name in table["participant"].unique().to_pylist()}
+
     def has_participant(self, pseudonym: str) -> bool:
         return any(trial["participant"] == pseudonym for trial in self.trials(["participant"]))
 

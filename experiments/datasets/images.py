@@ -120,9 +120,14 @@ def _checked(source: Path, files: Iterator[SourceImage]) -> dict[str, SourceImag
     return dict(sorted(images.items()))
 
 
-def store_images(source: Path, images: Sequence[SourceImage], store: Path, progress: Progress) -> list[str]:
-    """Decode and store every image, and return the stored names. Any damaged image is an error."""
-    damaged = []
+def store_images(
+    source: Path, images: Sequence[SourceImage], store: Path, progress: Progress, tolerated: list[str] | None = None
+) -> list[str]:
+    """Decode and store every image, and return the stored names.
+
+    A damaged image is an error, unless there is a list for those. It is then described there, and its name is empty.
+    """
+    damaged = [] if tolerated is None else tolerated
 
     def take(image: SourceImage) -> str:
         try:
@@ -142,7 +147,7 @@ def store_images(source: Path, images: Sequence[SourceImage], store: Path, progr
         for name in pool.map(take, images):
             names.append(name)
             progress(f"Reading {source.name}", len(names), len(images))
-    if damaged:
+    if damaged and tolerated is None:
         raise InputError(f"{source}: cannot read {first_few(sorted(damaged))}; repair or remove those")
     return names
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from experiments.datasets.batches import Batch
 from experiments.datasets.folder import Statistics
@@ -81,6 +82,10 @@ class Tally:
         options = images[:, self._first_option :]
         self._choices.update(zip(chosen.tolist(), itertools.repeat("chosen")))
         self._choices.update(zip(options[options != chosen[:, None]].tolist(), itertools.repeat("not chosen")))
+
+    @property
+    def rts_ms(self) -> NDArray[np.float64]:
+        return self._rts.everything().rt_ms.copy()
 
     def labels(self, method: RtLabel) -> Labels:
         from experiments.datasets import rt_model  # scipy would add 40 MB to the web server

@@ -49,12 +49,14 @@ class StimulusSet:
         return self.positions.get(self.names.find(name))
 
 
-def read_stimuli(section: StimuliSection, store: Path, progress: Progress = unwatched) -> StimulusSet:
+def read_stimuli(
+    section: StimuliSection, store: Path, progress: Progress = unwatched, damaged: list[str] | None = None
+) -> StimulusSet:
     """Put the images in the store and describe them. Only splits that the user gave are filled in."""
     with open_images(section.images) as images:
         names = ImageNames(images)
         described = _describe(section, list(images), names)
-        files = store_images(section.images, [images[path] for path in described], store, progress)
+        files = store_images(section.images, [images[path] for path in described], store, progress, damaged)
     stimuli = [replace(stimulus, file=file) for stimulus, file in zip(described.values(), files, strict=True)]
     return StimulusSet(stimuli, names, {path: position for position, path in enumerate(described)})
 

@@ -1,6 +1,7 @@
 """Tables: read as people save them, and written so that a spreadsheet runs nothing."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -44,6 +45,17 @@ def write_table(
         writer = csv.writer(file)
         writer.writerow([*columns, "simulated"] if simulated else columns)
         writer.writerows([_inert(cell) if type(cell) is str else cell for cell in row] + mark for row in rows)
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    """For a program to read back, and so with every cell as it is."""
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()
+
+
+def as_written(cell: str) -> str:
+    """A cell of `write_table`, without the apostrophe that made it inert."""
+    return cell[1:] if cell == _inert(cell[1:]) else cell
 
 
 def _inert(text: str) -> str:

@@ -1,5 +1,6 @@
 """How sessions end: what is owed, whether the answers count, and what goes back to the pool."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 
@@ -8,6 +9,7 @@ from django.db.models.functions import Coalesce, Greatest
 from django.utils import timezone
 
 from experiments.datasets.errors import InputError
+from experiments.projects.log import Kind, log
 from experiments.studies import pool
 from experiments.studies.design import Exit
 from experiments.studies.models import TRIAL_IDS_PER_SESSION, Erasure, Payment, Response, Session, Study, erased_id
@@ -65,12 +67,13 @@ def leave(session: Session, status: Session.Status) -> None:
             end(Sheet(session), status)
 
 
-def withdraw(session: Session) -> None:
+def withdraw(session: Session, by: object = "the participant") -> None:
     """Erase all that the person gave, and their ID. What they are owed stays, and a search for the ID finds it."""
     with pool.locked(session.study):
         session.reload()
         if session.status == Status.WITHDRAWN:
             return
+        log(session.project_id, by, Kind.ERASED, f"Erased session {session.pk} of {session.study}.")
         if not session.consented_at:  # nothing is owed, and they may still take part
             session.delete()
             return
@@ -96,6 +99,23 @@ def overrule(session: Session, include: bool | None, reason: str) -> None:
             raise InputError("Only a completed session can be included or excluded.")
         session.overruled, session.overrule_reason = include, reason
         _settle(Sheet(session))
+
+
+def overrule_all(sessions: Sequence[Session], include: bool | None, reason: str, by: object) -> None:
+    """For sessions of one study, with an entry in its project's log."""
+    if include is not None and not reason:
+        raise InputError("Give a reason for overruling the rules.")
+    done: list[Session] = []
+    try:
+        for session in sessions:
+            overrule(session, include, "" if include is None else f"{reason} ({by})")
+            done.append(session)
+    finally:
+        if done:
+            verb = {True: "Included", False: "Excluded", None: "Handed back to the rules"}[include]
+            numbers = ", ".join(str(session.pk) for session in done)
+            kind = Kind.INCLUDED if done[0].included else Kind.EXCLUDED
+            log(done[0].project_id, by, kind, f"{verb}: session{'s' * (len(done) > 1)} {numbers} of {done[0].study}.")
 
 
 def with_last_activity(sessions: QuerySet[Session]) -> QuerySet[Session]:

@@ -89,24 +89,29 @@ def _session_exclusion(session: Session) -> str:
 
 def _trials(sessions: list[Session], progress: Progress) -> Iterator[records.Trial]:
     for number, session in enumerate(sessions, 1):
-        task, pseudonym, excluded = session.task, session.pseudonym, _session_exclusion(session)
-        for index, (trial, response, rt_ms, score, evidence, unusable) in Sheet(session).outcomes.items():
-            choices = task.choices(trial)
-            yield records.Trial(
-                participant=pseudonym,
-                number=index + 1,
-                images=trial.images,
-                judged=trial.judged,
-                expected=trial.expected,
-                response=response,
-                correct=score,
-                rt_ms=rt_ms,
-                excluded=excluded or unusable,
-                condition=session.condition,
-                perturbation=trial.perturbation,
-                level=trial.level if trial.perturbation else None,
-                kind=task.kind_of(trial),
-                chance=1 / len(choices) if choices else 0,
-                details=(trial.role, "|".join(trial.choices), task.stimulus_px, *vars(evidence).values()),
-            )
+        yield from trials_of(Sheet(session))
         progress("Exporting sessions", number, len(sessions))
+
+
+def trials_of(sheet: Sheet) -> Iterator[records.Trial]:
+    session = sheet.session
+    task, pseudonym, excluded = session.task, session.pseudonym, _session_exclusion(session)
+    for index, (trial, response, rt_ms, score, evidence, unusable) in sheet.outcomes.items():
+        choices = task.choices(trial)
+        yield records.Trial(
+            participant=pseudonym,
+            number=index + 1,
+            images=trial.images,
+            judged=trial.judged,
+            expected=trial.expected,
+            response=response,
+            correct=score,
+            rt_ms=rt_ms,
+            excluded=excluded or unusable,
+            condition=session.condition,
+            perturbation=trial.perturbation,
+            level=trial.level if trial.perturbation else None,
+            kind=task.kind_of(trial),
+            chance=1 / len(choices) if choices else 0,
+            details=(trial.role, "|".join(trial.choices), task.stimulus_px, *vars(evidence).values()),
+        )

@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from experiments.datasets import records
 from experiments.datasets.sections import fingerprint
+from experiments.projects.models import Project
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.tasks import parse_design
 from experiments.studies.tasks.base import Task
@@ -32,9 +33,10 @@ def random_key() -> str:
 class Study(models.Model):
     """Its design, stimuli and splits never change once it is made."""
 
+    project = models.ForeignKey(Project, models.PROTECT, related_name="studies")
     name = models.CharField(max_length=80)
     slug = models.CharField(max_length=16, unique=True, default=random_key)
-    fingerprint = models.CharField(max_length=64, unique=True)
+    fingerprint = models.CharField(max_length=64)
     seed = models.IntegerField()
     simulated = models.BooleanField(default=False)
     paused = models.BooleanField(default=False)
@@ -43,10 +45,14 @@ class Study(models.Model):
     revision = models.IntegerField(default=0, help_text="Rises whenever an export would come out differently.")
     created_at = models.DateTimeField(default=timezone.now)
     codes = models.JSONField(help_text="The completion code of each exit.")
+    recruiter = models.CharField(max_length=20, blank=True)
+    urls = models.JSONField(default=dict, help_text="Where each exit leads, in place of the design's address.")
+    signed_workspace = models.CharField(max_length=100, blank=True, help_text="If set, Prolific must vouch for people.")
     publication = models.JSONField(default=dict, help_text="Authors, licence and the like, for its datasets.")
 
     class Meta:
         verbose_name_plural = "studies"
+        constraints = [models.UniqueConstraint(fields=["project", "fingerprint"], name="one_study_per_design")]
 
     def __str__(self) -> str:
         return f"{self.name} (simulated)" if self.simulated else self.name
@@ -74,6 +80,7 @@ class FrozenDesign(models.Model):
     study = models.OneToOneField(Study, models.CASCADE, primary_key=True)
     settings = models.JSONField(help_text="With every default spelled out, so that upgrades do not change it.")
     practice_bank = models.JSONField()
+    trial_list = models.TextField(blank=True, help_text="The researcher's own, as CSV, for cloning.")
 
     def __str__(self) -> str:
         return f"Design of study {self.pk}"
@@ -125,6 +132,8 @@ class Session(models.Model):
         TECHNICAL = "technical", "Technical failure"
         WITHDRAWN = "withdrawn"
 
+    path_to_project = "study__project"
+
     study = models.ForeignKey(Study, models.PROTECT, related_name="sessions", db_index=False)
     participant = models.CharField(max_length=200, help_text="The recruiter's ID. It never enters a dataset.")
     exit = models.CharField(max_length=20, blank=True, help_text="How it first ended, which decides its code.")
@@ -151,7 +160,7 @@ class Session(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["study", "participant", "preview"], name="one_session_per_person")
         ]
-        indexes = [models.Index(fields=["study", "status"])]
+        indexes = [models.Index(fields=["study", "status"]), models.Index(fields=["participant"])]
 
     def __str__(self) -> str:
         return f"Session {self.pk}"
@@ -160,6 +169,10 @@ class Session(models.Model):
     def task(self) -> Task:
         """As this session's condition meets it. Those who were turned away have no condition."""
         return self.study.task.by_condition.get(self.condition, self.study.task)
+
+    @property
+    def project_id(self) -> int:
+        return self.study.project_id
 
     @property
     def pseudonym(self) -> str:
@@ -254,6 +267,21 @@ class Erasure(models.Model):
 
     def __str__(self) -> str:
         return f"Erasure of session {self.pk}"
+
+
+class Insight(models.Model):
+    """A summary of a study's answers at one revision. See insight.py."""
+
+    study = models.OneToOneField(Study, models.CASCADE, primary_key=True)
+    revision = models.IntegerField(default=0)
+    is_wanted = models.BooleanField(default=False, db_index=True)
+    made_at = models.DateTimeField(null=True)
+    summary = models.JSONField(default=dict)
+    thresholds = models.JSONField(default=list)
+    ranking = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"Insight into study {self.pk}"
 
 
 class Payment(models.Model):

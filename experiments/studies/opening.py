@@ -18,14 +18,15 @@ from experiments.datasets import records
 from experiments.datasets.errors import InputError
 from experiments.datasets.folder import Publication
 from experiments.datasets.sections import fingerprint
-from experiments.datasets.stimuli import StimuliSection, StimulusSet
+from experiments.datasets.stimuli import Shares, StimulusSet
+from experiments.projects.models import Project, default_project
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.design import EXITS, Exit
 from experiments.studies.models import STIMULUS_FIELDS, FrozenDesign, PoolTrial, Stimulus, Study
 from experiments.studies.planning import plan_pool, plan_practice
 from experiments.studies.tasks import parse_design
 from experiments.studies.tasks.base import Task
-from experiments.studies.trial_list import read_trial_list
+from experiments.studies.trial_list import as_trial_list, read_trial_list
 from experiments.studies.trials import Trial
 
 MAX_JUDGMENTS = 10_000_000
@@ -51,7 +52,7 @@ class Draft:
 
 
 def draft_study(
-    task: Task, section: StimuliSection, shown: StimulusSet, seed: int, added: Sequence[records.Stimulus] = ()
+    task: Task, section: Shares, shown: StimulusSet, seed: int, added: Sequence[records.Stimulus] = ()
 ) -> Draft:
     """`added` stimuli have their split, and do not change that of the others."""
     catalogue = Catalogue([*section.split(shown.stimuli, seed, task.classmates), *added])
@@ -76,9 +77,15 @@ def _fit_to_small_set(task: Task, catalogue: Catalogue, listed: list[Trial]) -> 
 
 
 def open_study(
-    name: str, draft: Draft, *, simulated_people: int | None = None, publication: Publication | None = None
+    name: str,
+    draft: Draft,
+    *,
+    simulated_people: int | None = None,
+    publication: Publication | None = None,
+    project: Project | None = None,
+    origin: str = "",
 ) -> Study:
-    """Make the study, or find the one that was made from the same name, design and stimuli."""
+    """Make the study, or find the project's one that was made from the same name, design, stimuli and origin."""
     task = draft.task
     ignored = {"trial_list", *OPERATING_KEYS, *(() if simulated_people else ("simulation",))}
     design = task.model_dump(mode="json", exclude=ignored, exclude_unset=True)
@@ -86,7 +93,8 @@ def open_study(
         name, draft.seed, simulated_people, design, draft.listed, list(map(_identifying, draft.stimuli))
     )
     study, _ = Study.objects.get_or_create(
-        fingerprint=identity,
+        project=project or default_project(),
+        fingerprint=fingerprint(identity, origin) if origin else identity,
         defaults={
             "name": name,
             "seed": draft.seed,
@@ -117,6 +125,7 @@ def _fill(study: Study, draft: Draft) -> None:
         study=study,
         settings=task.model_dump(mode="json", exclude={"trial_list"}) | {"wording": task.words},
         practice_bank=plan_practice(task, draft.catalogue, draft.listed, rng),
+        trial_list=as_trial_list(draft.listed, task, draft.catalogue),
     )
     stimuli = ((study.pk, at, *_described(stimulus)) for at, stimulus in enumerate(draft.stimuli))
     _insert(Stimulus, ["study_id", "position", *STIMULUS_FIELDS], stimuli)

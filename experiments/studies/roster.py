@@ -6,12 +6,14 @@ from typing import Any
 from django.db.models import F
 
 from experiments.datasets.tables import write_table
+from experiments.studies.endings import expire_idle
 from experiments.studies.models import Session, Study
 
 COLUMNS = ("participant", "status", "condition", "late", "consent_version", "consented_at", "ended_at", "included")
 
 
 def write_roster(path: Path, study: Study) -> None:
+    expire_idle(study)
     questions = [question.name for question in study.task.questions]
 
     def row(session: Any) -> list[Any]:

@@ -1,10 +1,10 @@
 """How far a study has got."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from django.db.models import Count
+from django.db.models import Count, F, Q, Value
 from django.utils import timezone
 
 from experiments.studies import pool
@@ -24,9 +24,11 @@ class Standing:
     in_progress: int
     sessions: dict[str, int]
     """By status, without previews."""
+    consented: int
     included: int
     stalled: int
     people_needed: int
+    revision: int
 
     @property
     def quota_met(self) -> bool:
@@ -36,24 +38,51 @@ class Standing:
     def excluded(self) -> int:
         return self.sessions.get(Session.Status.COMPLETE, 0) - self.included
 
+    @property
+    def funnel(self) -> dict[str, int]:
+        return {
+            "Arrived": sum(self.sessions.values()),
+            "Consented": self.consented,
+            "Completed": self.sessions.get(Session.Status.COMPLETE, 0),
+            "Included": self.included,
+        }
 
-def standing_of(study: Study) -> Standing:
+
+def standing_of(study: Study, earlier: Standing | None = None) -> Standing:
+    """The pool is large, and is not counted again if no session has changed since the `earlier` standing."""
     expire_idle(study)
     active = pool.active_sessions(study)
-    # Under the lock, because a trial that moved between two counts could seem filled.
-    with pool.locked(study):
-        free = dict(pool.free_trials(study).values_list("condition").annotate(Count("pk")))
-        given_up = PoolTrial.objects.filter(study=study, misses__gte=pool.MAX_MISSES, holder__included=True).count()
-        in_progress = PoolTrial.objects.filter(holder__in=active).count()
-    people = study.sessions.filter(preview=False)
+    by_status = study.sessions.filter(preview=False).values_list("status")
+    counts = list(by_status.annotate(Count("pk"), Count("consented_at"), counted=Count("pk", filter=Q(included=True))))
+    sessions = {status: count for status, count, _, _ in counts}
     cutoff = timezone.now() - STALLED_AFTER
+    stalled = with_last_activity(active).filter(last_activity__lt=cutoff).count()  # type: ignore[misc]
+    if earlier and (earlier.sessions, earlier.revision) == (sessions, study.revision):
+        return replace(earlier, stalled=stalled)
+
+    # In one statement, because a trial that moved between two counts could seem filled.
+    parts = {
+        "free": pool.free_trials(study),
+        "given up": PoolTrial.objects.filter(study=study, misses__gte=pool.MAX_MISSES, holder__included=True),
+        "in progress": PoolTrial.objects.filter(holder__in=active),
+    }
+    first, *others = (
+        rows.annotate(part=Value(part), of=F("condition") if part == "free" else Value(""))
+        .values_list("part", "of")
+        .annotate(Count("pk"))
+        for part, rows in parts.items()
+    )
+    found = list(first.union(*others, all=True))
+    free, given_up, in_progress = ([count for of, _, count in found if of == part] for part in parts)
     return Standing(
         needed=study.pool_size,
-        filled=study.pool_size - sum(free.values()) - in_progress - given_up,
-        given_up=given_up,
-        in_progress=in_progress,
-        sessions=dict(people.values_list("status").annotate(Count("pk"))),
-        included=people.filter(included=True).count(),
-        stalled=with_last_activity(active).filter(last_activity__lt=cutoff).count(),  # type: ignore[misc]
-        people_needed=sum(math.ceil(count / study.task.trials_per_participant) for count in free.values()),
+        filled=study.pool_size - sum(free) - sum(in_progress) - sum(given_up),
+        given_up=sum(given_up),
+        in_progress=sum(in_progress),
+        sessions=sessions,
+        consented=sum(row[2] for row in counts),
+        included=sum(row[3] for row in counts),
+        stalled=stalled,
+        people_needed=sum(math.ceil(count / study.task.trials_per_participant) for count in free),
+        revision=study.revision,
     )

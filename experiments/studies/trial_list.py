@@ -1,6 +1,7 @@
 """A researcher's own list of trials, in place of those that the task would plan."""
 
 import random
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 from experiments.datasets.errors import InputError
 from experiments.datasets.sections import describe
 from experiments.datasets.stimuli import StimulusSet
-from experiments.datasets.tables import MISSING, Row, parse_number, read_table
+from experiments.datasets.tables import MISSING, Row, csv_text, parse_number, read_table
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.perturbations import Perturbation
 from experiments.studies.tasks.base import Task
@@ -29,6 +30,15 @@ def read_trial_list(path: Path, task: Task, shown: StimulusSet, catalogue: Catal
     if not trials:
         raise InputError(f"{path}: lists no trials")
     return trials
+
+
+def as_trial_list(trials: Sequence[Trial], task: Task, catalogue: Catalogue) -> str:
+    """CSV that reads back as these trials. Empty if there are none."""
+    rows = [
+        [*(catalogue.stimuli[at].image for at in trial.images if at is not None), trial.perturbation, trial.level]
+        for trial in trials
+    ]
+    return csv_text([[*task.image_columns, "perturbation", "level"], *rows]) if rows else ""
 
 
 def _listed(name: str, shown: StimulusSet) -> int:

@@ -13,12 +13,14 @@ const MAX_REJECTIONS = 5;
 const session = new Session();
 
 async function takePart() {
-  const preview = new URLSearchParams(location.search).get("preview");
-  const arrival = { study: study.slug, participant: participantId(), device: describeDevice(), preview };
-  if (preview) document.getElementById("banner").textContent = say("preview");
+  const query = new URLSearchParams(location.search);
+  const arrival = { study: study.slug, participant: participantId(), device: describeDevice() };
+  for (const name of ["preview", "prolific_token", "admission"]) arrival[name] = query.get(name) || null;
+  if (arrival.preview) document.getElementById("banner").textContent = say("preview");
   session.claim(arrival.participant);
 
   let step = await session.request("enter", arrival);
+  if (step.admission) keepAdmission(arrival, step.admission);
   while (!step.token && step.step !== "end") {
     if (step.step === "wait") {
       showPage("wait", say("title"), paragraph(say(step.reason)));
@@ -31,6 +33,15 @@ async function takePart() {
     step = await session.request("enter", arrival);
   }
   await follow(step);
+}
+
+// Prolific's token soon expires. Ours takes its place in the address, so that a reload still gets in.
+function keepAdmission(arrival, admission) {
+  Object.assign(arrival, { admission, prolific_token: null });
+  const address = new URL(location.href);
+  address.searchParams.delete("prolific_token");
+  address.searchParams.set("admission", admission);
+  history.replaceState(null, "", address);
 }
 
 async function follow(step) {

@@ -2,6 +2,7 @@
 
 import random
 import secrets
+from urllib.parse import parse_qsl
 
 import httpx
 
@@ -10,9 +11,14 @@ DEVICE = {"kind": "desktop", "screen_width": 1920, "screen_height": 1080}
 
 class RemotePerson:
     def __init__(self, link):
-        site, _, slug = link.rstrip("/").rpartition("/s/")
+        link, _, query = link.partition("?")
+        (site, _, slug), given = link.rstrip("/").rpartition("/s/"), dict(parse_qsl(query))
         self.client = httpx.Client(base_url=f"{site}/api/participant/", trust_env=False, verify=False, timeout=30)
-        arrival = {"study": slug, "participant": secrets.token_hex(12), "device": DEVICE}
+        arrival = {
+            "study": slug,
+            "participant": given.pop("PROLIFIC_PID", secrets.token_hex(12)),
+            "device": DEVICE,
+        } | given
         self.step = self.post("enter", arrival | {"consent": self.post("enter", arrival)["version"]})
         self.client.headers["authorization"] = f"Bearer {self.step['token']}"
         self.rng = random.Random(0)

@@ -33,11 +33,11 @@ def imaginary_stimuli(classes, per_class):
     return StimulusSet(stimuli, ImageNames(paths), {path: at for at, path in enumerate(paths)})
 
 
-def make_study(images=None, *, table=None, stimuli=None, simulated=None, seed=0, base=BARE, **design):
+def make_study(images=None, *, table=None, stimuli=None, simulated=None, seed=0, base=BARE, project=None, **design):
     section = StimuliSection(images=images or ".", table=table)
     shown = read_stimuli(section, settings.IMAGE_STORE) if images else stimuli or imaginary_stimuli(8, 10)
     draft = draft_study(parse_design(base | design), section, shown, seed)
-    return open_study(f"study-{secrets.token_hex(3)}", draft, simulated_people=simulated)
+    return open_study(f"study-{secrets.token_hex(3)}", draft, simulated_people=simulated, project=project)
 
 
 def age(session, **duration):

@@ -65,7 +65,8 @@ class ModelChoice(Section):
         if self.family != "trocr" and self.weight_file and not self.weight_file.exists():
             raise ValueError(
                 f"{self.checkpoint} has none of {', '.join(WEIGHT_FILES)}; "
-                "if it is a run in mode 'head', name the backbone that its README.md loads"
+                "if it is a run in mode 'head', name the backbone that its README.md loads. "
+                "To measure an aligned run, add [[evaluate]] to the file that trained it"
             )
         return self
 

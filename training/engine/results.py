@@ -14,6 +14,8 @@ from training.engine.tuning import Settings
 RECORD = "run.json"
 TEST_SCORES = "scores.npz"
 CEILINGS = "ceilings.csv"
+ANSWERS = "answers.csv"
+TRIPLET_SEPARATOR = " | "
 HEAD = "head.safetensors"
 
 

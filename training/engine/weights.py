@@ -13,9 +13,7 @@ from training.engine.marking import Scores
 from training.engine.metrics import METRICS
 from training.engine.models.architecture import save_tensors
 from training.engine.problems.problem import Problem
-from training.engine.results import HEAD, RECORD, TEST_SCORES, RunRecord
-
-ANSWERS = "answers.csv"
+from training.engine.results import ANSWERS, HEAD, RECORD, TEST_SCORES, RunRecord
 
 
 def save_run(

@@ -32,7 +32,7 @@ def carry_out_erasures() -> None:
             remove(settings.DATASETS / digest)
         if erasure.hashes:
             with suppress(InputError):
-                queue_export(study)
+                queue_export(study, by="Fechner, after an erasure")
         if not exporting:
             Erasure.objects.filter(pk=erasure.pk).update(finished_at=timezone.now())
 
@@ -45,3 +45,7 @@ def sweeps_trained_on(hashes: list[str]) -> QuerySet[Sweep]:
 def awaits_erasure(dataset: Dataset) -> bool:
     """Until a worker has looked, a dataset may hold somebody who has withdrawn."""
     return Erasure.objects.filter(finished_at__isnull=True, session__study__datasets=dataset).exists()
+
+
+def is_offered(dataset: Dataset) -> bool:
+    return dataset.status == Job.Status.DONE and not awaits_erasure(dataset)

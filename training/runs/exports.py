@@ -10,6 +10,8 @@ from experiments.datasets.freeze import Edition, adopt, freeze
 from experiments.datasets.importing.recipe import Imported, Recipe
 from experiments.datasets.progress import Progress, unwatched
 from experiments.datasets.sections import describe
+from experiments.projects.log import COMMAND_LINE, Kind, log
+from experiments.projects.models import Project
 from experiments.studies import pool
 from experiments.studies.export import export_study, require_exportable
 from experiments.studies.models import Study
@@ -17,7 +19,7 @@ from training.runs.jobs import Claim, requeue
 from training.runs.models import Dataset
 
 
-def queue_export(study: Study) -> Dataset:
+def queue_export(study: Study, by: object = COMMAND_LINE) -> Dataset:
     """If nothing has changed since the last export, that one is the answer."""
     require_exportable(study)
     with pool.locked(study):
@@ -25,7 +27,9 @@ def queue_export(study: Study) -> Dataset:
         dataset = study.datasets.filter(study_revision=study.revision).exclude(status=Dataset.Status.ERASED).last()
         if dataset is None:
             version = study.datasets.count() + 1
+            log(study.project_id, by, Kind.EXPORTED, f"Exported version {version} of {study}.")
             return study.datasets.create(
+                project=study.project,
                 name=f"Psych-{study.name} v{version}",
                 version=version,
                 study_revision=study.revision,
@@ -41,6 +45,8 @@ def run_export(dataset: Dataset, claim: Claim) -> None:
         return
     study = Study.objects.get(pk=dataset.study_id)
     frozen = export_study(study, dataset.version, claim.progress)
+    counted = frozen.counted_participants()
+    dataset.sessions.set([session for session in study.sessions.only("seed", "study") if session.pseudonym in counted])
     claim.row.update(hash=frozen.hash, study_revision=study.revision)
 
 
@@ -77,15 +83,16 @@ def _freeze(edition: Edition, imported: Imported, progress: Progress) -> PsychDa
     return freeze(edition, imported.stimuli, imported.table, settings.IMAGE_STORE, settings.DATASETS, progress)
 
 
-def freeze_files(edition: Edition, imported: Imported, progress: Progress = unwatched) -> Dataset:
-    return register(_freeze(edition, imported, progress), imported.unused.runs)
+def freeze_files(project: Project, edition: Edition, imported: Imported, progress: Progress = unwatched) -> Dataset:
+    return register(project, _freeze(edition, imported, progress), imported.unused.runs)
 
 
-def register(frozen: PsychDataset, unused_rows: list[list[str | int]] | None = None) -> Dataset:
+def register(project: Project, frozen: PsychDataset, unused_rows: list[list[str | int]] | None = None) -> Dataset:
     """List a folder that did not come from a job."""
-    known = Dataset.objects.filter(hash=frozen.hash, status=Dataset.Status.DONE).first()
+    known = Dataset.objects.filter(project=project, hash=frozen.hash, status=Dataset.Status.DONE).first()
     manifest = frozen.manifest
     return known or Dataset.objects.create(
+        project=project,
         hash=frozen.hash,
         name=manifest.name,
         version=manifest.version,

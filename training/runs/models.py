@@ -5,7 +5,8 @@ from django.db import models
 from django.utils import timezone
 
 from experiments.datasets.folder import PsychDataset
-from experiments.studies.models import Study, random_key
+from experiments.projects.models import Project
+from experiments.studies.models import Session, Study, random_key
 
 
 class Job(models.Model):
@@ -20,6 +21,7 @@ class Job(models.Model):
         CANCELLED = "cancelled"
         ERASED = "erased"
 
+    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
     name = models.CharField(max_length=120)
     simulated = models.BooleanField(default=False)
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
@@ -52,6 +54,7 @@ class Dataset(Job):
 
     study = models.ForeignKey(Study, models.PROTECT, null=True, related_name="datasets")
     study_revision = models.IntegerField(null=True)
+    sessions = models.ManyToManyField(Session, related_name="datasets", help_text="Those whose trials count in it.")
     version = models.IntegerField(default=1)
     upload = models.CharField(max_length=16, blank=True, help_text="Its folder among the uploads.")
     recipe = models.JSONField(default=dict, help_text="How to read the upload.")
@@ -72,6 +75,7 @@ class Sweep(Job):
     fingerprint = models.CharField(max_length=64, db_index=True)
     evaluations = models.CharField(max_length=64, blank=True, help_text="The fingerprint of its evaluations.")
     plan = models.JSONField(help_text="The engine's plan, with hashes in place of dataset folders.")
+    summary = models.JSONField(default=dict, help_text="Its verdicts, mean scores and losses, once it is done.")
 
     class Meta:
         verbose_name = "training sweep"
@@ -79,6 +83,34 @@ class Sweep(Job):
     @property
     def folder(self) -> Path:
         return settings.SWEEPS / self.key
+
+
+class StudyDraft(Job):
+    """A study that is being designed. Its job is whatever was last asked of it."""
+
+    class Intent(models.TextChoices):
+        READ = "read"
+        REHEARSE = "rehearse"
+        OPEN = "open"
+
+    key = models.CharField(max_length=16, unique=True, default=random_key)
+    intent = models.CharField(max_length=8, choices=Intent, default=Intent.READ)
+    people = models.IntegerField(default=0, help_text="To simulate.")
+    design = models.JSONField()
+    gallery = models.JSONField(default=dict, help_text="Counts and problems. Empty until the images have been read.")
+    study = models.ForeignKey(Study, models.PROTECT, null=True, related_name="+")
+    rehearsal = models.ForeignKey(Study, models.PROTECT, null=True, related_name="+")
+    trial_list = models.TextField(blank=True)
+    stimuli = models.JSONField(default=list)
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=300, primary_key=True)
+    devices = models.TextField()
+    seen_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Event(models.Model):

@@ -30,6 +30,7 @@ from training.runs.models import Dataset, Sweep
 PYTHON = [sys.executable, "-P"]
 REPORT = "report.html"
 PAPER = "paper"
+LOG = "engine.log"
 ATTACHMENTS = "attachments"
 NO_TRAINING = TrainSection(models=[], seeds=1)
 
@@ -84,14 +85,18 @@ def queue_with_evaluation(sweep: Sweep, evaluation: Evaluation) -> Sweep:
 def _queue(name: str, dataset: Dataset, given: dict[str, Any]) -> Sweep:
     plan = _validated(given)
     check_plan(plan)
-    same = {"fingerprint": fingerprint(_identity(plan), plan.train.seeds), "evaluations": _evaluations(plan)}
+    same: dict[str, Any] = {
+        "fingerprint": fingerprint(_identity(plan), plan.train.seeds),
+        "evaluations": _evaluations(plan),
+    }
+    same["project"] = dataset.project
     if sweep := Sweep.objects.filter(**same).first():
         requeue(sweep)
         return sweep
     stored = given | {"train": plan.train.model_dump(mode="json"), "evaluate": list(map(_stored, plan.evaluate))}
     with transaction.atomic():
         sweep = Sweep.objects.create(name=name, dataset=dataset, plan=stored, simulated=plan.simulated, **same)
-        sweep.targets.set(Dataset.objects.filter(hash__in=[other.hash for other in plan.datasets[1:]]))
+        sweep.targets.set(Dataset.objects.filter(project=dataset.project, hash__in=[d.hash for d in plan.datasets[1:]]))
     return sweep
 
 
@@ -134,7 +139,11 @@ def take_over_runs(sweep: Sweep, plan: Plan) -> None:
             "A checkpoint, or Fechner's way of training, has changed since this was launched. Launch it anew."
         )
     alike = Sweep.objects.filter(fingerprint__in=[fingerprint(shared, seeds + 1) for seeds in range(plan.train.seeds)])
-    earlier = [other.folder for other in alike.exclude(pk=sweep.pk).order_by("-pk") if other.is_over]
+    earlier = [
+        other.folder
+        for other in alike.filter(project=sweep.project).exclude(pk=sweep.pk).order_by("-pk")
+        if other.is_over
+    ]
     furthest = max(earlier, key=lambda folder: len(list(folder.glob(f"models/*/*/*/seed-*/{RECORD}"))), default=None)
     if not furthest or (sweep.folder / "models").exists():
         return

@@ -7,13 +7,14 @@ from typing import Any
 
 from celery import shared_task
 
+from training.runs.drafts import run_draft
 from training.runs.erasure import carry_out_erasures
 from training.runs.exports import run_export
 from training.runs.jobs import Claim, execute, recover_lost, shutting_down
-from training.runs.models import Dataset, Job, Sweep
+from training.runs.models import Dataset, Job, StudyDraft, Sweep
 from training.runs.trainer import run_sweep
 
-WORK: dict[type[Job], Callable[[Any, Claim], None]] = {Dataset: run_export, Sweep: run_sweep}
+WORK: dict[type[Job], Callable[[Any, Claim], None]] = {StudyDraft: run_draft, Dataset: run_export, Sweep: run_sweep}
 KINDS = {model.__name__: model for model in WORK}
 # One sweep at a time has the device, and an export never waits behind it.
 _busy = {model: threading.Lock() for model in WORK}

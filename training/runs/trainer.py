@@ -13,7 +13,7 @@ from experiments.datasets.errors import InputError
 from training.engine.events import EVENT, Failed
 from training.runs.jobs import Claim
 from training.runs.models import Event, Sweep
-from training.runs.sweeps import PYTHON, plan_of, take_over_runs
+from training.runs.sweeps import LOG, PYTHON, plan_of, take_over_runs
 
 STORE_EVERY_S = 0.2
 
@@ -22,7 +22,7 @@ def run_sweep(sweep: Sweep, claim: Claim) -> None:
     plan = plan_of(sweep)
     sweep.folder.mkdir(parents=True, exist_ok=True)
     take_over_runs(sweep, plan)
-    plan_file, log_file = sweep.folder / "plan.json", sweep.folder / "engine.log"
+    plan_file, log_file = sweep.folder / "plan.json", sweep.folder / LOG
     plan_file.write_text(plan.model_dump_json(indent=2), encoding="utf-8")
     command: list[str | Path] = [
         *PYTHON,
@@ -52,11 +52,11 @@ def run_sweep(sweep: Sweep, claim: Claim) -> None:
         hint = ", perhaps for lack of memory; resume it, or set a micro_batch_size" if code == -signal.SIGKILL else ""
         raise InputError(f"The trainer was stopped by {signal.Signals(-code).name}{hint}.")
     if code:
-        raise InputError(failure or f"The trainer stopped with code {code}; see {log_file}.")
+        raise InputError(failure or f"The trainer stopped with code {code}; see its log, {log_file}.")
 
     from training.runs.report.writing import write_report  # scipy would add 40 MB to every idle worker
 
-    write_report(sweep.name, plan, sweep.folder)
+    claim.row.update(summary=write_report(sweep.name, plan, sweep.folder))
 
 
 def _store_events(sweep: Sweep, engine: "subprocess.Popen[bytes]", claim: Claim) -> str | None:
@@ -76,7 +76,7 @@ def _store_events(sweep: Sweep, engine: "subprocess.Popen[bytes]", claim: Claim)
         # A line without its end was cut off by the engine's death.
         whole = [line for line in (lines.popleft() for _ in range(len(lines))) if line.endswith(b"\n")]
         events = [EVENT.validate_json(line) for line in whole]
-        Event.objects.bulk_create(Event(sweep=sweep, data=event.model_dump()) for event in events)
+        Event.objects.bulk_create(Event(sweep=sweep, data=event.model_dump() | {"at": time.time()}) for event in events)
         # When one of several processes fails, the others only follow.
         failure = failure or next((event.reason for event in events if isinstance(event, Failed)), None)
     return failure

@@ -24,6 +24,7 @@ from experiments.studies.participation.ingest import parse_submission
 from experiments.studies.participation.pictures import png_of, recipes_of
 from experiments.studies.participation.refusal import Refusal
 from experiments.studies.participation.tokens import Bearer, bearer_of, session_of
+from experiments.studies.participation.vouching import pass_for, signed_study
 from experiments.studies.participation.writer import Writer
 
 MAX_BODY_BYTES = 256_000
@@ -87,7 +88,12 @@ def participant_routes() -> list[Route]:
         )
 
     async def arrive(request: Request) -> Response:
-        return _reply(await writer.call(enter, await _report(request, Arrival)))
+        arrival, admission = await _report(request, Arrival), None
+        if arrival.prolific_token and (signed := await writer.call(signed_study, arrival.study)):
+            # Not on the database's thread, since it may wait for Prolific.
+            admission = await asyncio.to_thread(pass_for, *signed, arrival.participant, arrival.prolific_token)
+            arrival.admission = admission or arrival.admission
+        return _reply(await writer.call(enter, arrival) | ({"admission": admission} if admission else {}))
 
     async def advance(request: Request) -> Response:
         bearer = _bearer(request)

@@ -15,6 +15,7 @@ from experiments.studies.models import Playlist, Session, Study, erased_id
 from experiments.studies.participation import tokens
 from experiments.studies.participation.refusal import Refusal
 from experiments.studies.participation.steps import Step, end_step, next_step, step_from
+from experiments.studies.participation.vouching import require_pass
 from experiments.studies.performance import Sheet
 from experiments.studies.planning import arrange
 
@@ -30,6 +31,9 @@ class Arrival(Report):
     consent: Word | None = None
     """The version of the text that the person agreed to."""
     declines: bool = False
+    prolific_token: Annotated[str, Field(max_length=8000)] | None = None
+    admission: Word | None = None
+    """Our own pass, for which that token was traded."""
 
 
 @transaction.atomic
@@ -41,6 +45,8 @@ def enter(arrival: Arrival, *, simulated: bool = False) -> Step:
     preview = arrival.preview is not None
     if preview and not constant_time_compare(arrival.preview or "", tokens.preview_key(study)):
         raise Refusal(403, "the preview link is wrong")
+    if not preview:
+        require_pass(study, arrival.participant, arrival.admission)
     task, device = study.task, arrival.device
     suitable = device.kind in task.devices and min(device.screen_width, device.screen_height) >= task.min_screen_px
 

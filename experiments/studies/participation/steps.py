@@ -1,5 +1,6 @@
 """What a participant does next. It follows from what the server holds, so a reload resumes exactly."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -8,13 +9,13 @@ from pydantic import Field
 
 from experiments.studies import pool
 from experiments.studies.answers import Report, Text
-from experiments.studies.design import Exit
 from experiments.studies.endings import UNFINISHED, end
 from experiments.studies.models import Session
 from experiments.studies.participation import tokens
 from experiments.studies.participation.refusal import Refusal
 from experiments.studies.participation.screens import PRESENTATION_KEYS, Storyboard
 from experiments.studies.performance import Sheet, Stage
+from experiments.studies.recruiters.exits import return_url
 
 Status = Session.Status
 Step = dict[str, Any]
@@ -80,7 +81,7 @@ def end_step(session: Session) -> Step:
     if session.preview:
         return step | {"code": "PREVIEW", "url": None}
     exit = session.exit or session.status
-    return step | {"code": session.study.codes[exit], "url": session.task.exits.get(exit, Exit()).url}
+    return step | {"code": session.study.codes[exit], "url": return_url(session, exit)}
 
 
 class Questionnaire(Report):
@@ -107,7 +108,8 @@ class Problem(Report):
 
 
 def report_problem(session: Session, problem: Problem) -> None:
-    text = problem.text
+    # Viewers read these, and an error may quote the page's address.
+    text = re.sub(r"\?\S*", "", problem.text)
     if problem.picture is not None:
         text += f": {Storyboard(session, session.trials()).name_of(problem.picture)}"
     with pool.locked(session.study):

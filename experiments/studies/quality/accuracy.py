@@ -11,6 +11,8 @@ MIN_KNOWN_TEXTS = 5
 
 
 class Accuracy(Rule):
+    ladders = {"alpha": (0.5, 0.2, 0.05, 0.01, 0.001), "max_error_rate": (0.9, 0.7, 0.5, 0.3, 0.15)}
+
     min_trials: int = Field(50, ge=1)
     """With fewer, careful people would often fail the test too."""
     alpha: float = Field(0.05, gt=0, lt=1)

@@ -11,6 +11,8 @@ CLOCK_TOLERANCE = 1.05
 
 
 class Automation(Rule):
+    ladders = {"max_event_share": (0.5, 0.2, 0.05, 0)}
+
     max_event_share: float = Field(0.2, ge=0, le=1)
     """Of trials with a scripted event or a paste. Assistive software makes a few."""
     min_rt_spread: float = Field(0.05, ge=0)

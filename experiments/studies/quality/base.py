@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from experiments.datasets.sections import Section
 from experiments.studies.answers import Evidence
@@ -33,7 +33,16 @@ class Performance:
 
 
 class Rule(Section):
+    ladders: ClassVar[dict[str, Sequence[float]]] = {}
+    """Thresholds for the dashboard to preview, from the mildest."""
+
     action: Literal["exclude", "flag", "off"] = "exclude"
+
+    def threshold(self, key: str) -> float:
+        return getattr(self, key)
+
+    def with_threshold(self, key: str, value: float) -> Self:
+        return self.model_copy(update={key: value})
 
     @abstractmethod
     def check(self, performance: Performance) -> str | None:

@@ -9,6 +9,8 @@ PASSING_SCORE = 0.75
 
 
 class CatchTrials(Rule):
+    ladders = {"pass_mark": (0.5, 0.6, 0.75, 0.9, 1)}
+
     pass_mark: float = Field(0.75, ge=0, le=1)
 
     def check(self, performance: Performance) -> str | None:

@@ -8,6 +8,8 @@ from experiments.studies.quality.base import Performance, Rule
 
 
 class DisplayTiming(Rule):
+    ladders = {"max_share": (0.5, 0.2, 0.1, 0.05, 0)}
+
     max_share: float = Field(0.2, ge=0, le=1)
     min_refresh_hz: float = Field(25, ge=0)
 

@@ -3,6 +3,8 @@
 With two limits and five stretches of 20 trials, this is rule (a) of THINGS-data (Hebart et al. 2023).
 """
 
+from typing import Self
+
 from pydantic import Field
 
 from experiments.datasets.sections import Section
@@ -15,12 +17,20 @@ class Limit(Section):
 
 
 class FastGuessing(Rule):
+    ladders = {"under_ms": (200, 300, 400, 600, 800, 1100)}
+
     limits: list[Limit] = Field([Limit(under_ms=300, over_share=0.25)], min_length=1)
     """A stretch of trials is too fast if it breaks all of these."""
     stretch: int | None = Field(None, ge=1)
     """Trials in a stretch; by default, the whole session."""
     stretches: int = Field(1, ge=1)
     """How many must be too fast. In a session with fewer, all."""
+
+    def threshold(self, key: str) -> float:
+        return self.limits[0].under_ms
+
+    def with_threshold(self, key: str, value: float) -> Self:
+        return self.model_copy(update={"limits": [self.limits[0].model_copy(update={key: value}), *self.limits[1:]]})
 
     def check(self, performance: Performance) -> str | None:
         # Catch trials are easy, and rightly quick.

@@ -6,6 +6,8 @@ from experiments.studies.quality.base import Performance, Rule
 
 
 class HiddenTab(Rule):
+    ladders = {"max_share": (0.5, 0.2, 0.1, 0.05, 0)}
+
     max_share: float = Field(0.2, ge=0, le=1)
 
     def check(self, performance: Performance) -> str | None:

@@ -6,6 +6,8 @@ from experiments.studies.quality.base import Performance, Rule
 
 
 class RepeatConsistency(Rule):
+    ladders = {"min_share": (0.2, 0.4, 0.6, 0.7, 0.8)}
+
     min_share: float = Field(0.4, ge=0, le=1)
     min_repeats: int = Field(10, ge=1)
 

@@ -8,6 +8,8 @@ from experiments.studies.quality.base import Performance, Rule
 
 
 class ResponseBias(Rule):
+    ladders = {"max_share": (0.95, 0.9, 0.8, 0.7, 0.6)}
+
     max_share: float = Field(0.9, gt=0, le=1)
     max_missed_share: float = Field(0.5, ge=0, le=1)
     min_trials: int = Field(20, ge=1)

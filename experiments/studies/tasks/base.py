@@ -28,6 +28,11 @@ class Task(Design):
         """How many images of one class a trial may show."""
         return 1
 
+    @property
+    def expected_rt_ms(self) -> float:
+        """For estimating a session's length."""
+        return self.typical_rt_ms
+
     def replays_first_round(self, number: int) -> bool:
         """Whether this round asks the first round's questions again, of other people."""
         return False

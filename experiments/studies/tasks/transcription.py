@@ -16,6 +16,7 @@ from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Picture, Screen, Trial
 
 SIMULATED_MS_PER_CHARACTER = 330
+USUAL_LINE_CHARACTERS = 40
 
 
 class Transcription(Task):
@@ -42,6 +43,10 @@ class Transcription(Task):
     @property
     def image_columns(self) -> Sequence[str]:
         return ("image",)
+
+    @property
+    def expected_rt_ms(self) -> float:
+        return self.typical_rt_ms + USUAL_LINE_CHARACTERS * SIMULATED_MS_PER_CHARACTER
 
     def check(self, catalogue: Catalogue) -> None:
         """Any images will do. Those without a `text` are transcribed, but not scored."""

@@ -43,6 +43,12 @@ def test_harm_is_said_and_shown_as_gain_is():
     assert evaluated.shares_of_ceiling(gain)[Row("source", "m", "naive")] == pytest.approx(0.75)
 
 
+def test_evaluations_do_not_weaken_the_verdict_on_triplets():
+    gain = measured("source", "triplets", "triplet_accuracy", {"original": 0.7, "glocal": 0.706})
+    others = [measured(f"set {n}", "few-shot", "few_shot_5", {"original": 0.6, "glocal": 0.6}) for n in range(20)]
+    assert "closer to people" in verdict_on_triplets(Evaluated([gain, *others]), "m", ["original", "glocal"])
+
+
 def test_seeds_that_agree_prove_nothing_on_few_triplets():
     accuracies = {"original": 0.7, "glocal": 0.8}
     assert "closer to people than original (0.700): glocal (0.800)" in on_triplets(accuracies)
@@ -67,5 +73,5 @@ def test_corruptions_have_a_short_table_and_a_whole_one():
     conditions = [Score("corruption_top1", f"{kind}/{n}", 0.1 * n) for kind in ("fog", "snow") for n in (1, 5)]
     found = measured("pets", "corruptions", "corruption_top1", {"original": 0.3}, more=conditions)
     short, whole = Evaluated([found]).tables("corruptions")
-    assert short.header[3:] == ["Top-1 under corruption", "fog 5"]
+    assert short.header[3:] == ["Top-1 under corruption"]
     assert whole.cells == [["pets", "m", kind, "original", "0.100", "0.500"] for kind in ("fog", "snow")]

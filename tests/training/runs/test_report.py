@@ -13,8 +13,8 @@ from training.engine.events import Run
 from training.engine.plan import Plan
 from training.engine.results import RunRecord
 from training.engine.sweep import run_sweep
-from training.runs.report.figures import Scale
 from training.runs.report.findings import findings_of
+from training.runs.report.scale import Scale
 from training.runs.report.tables import gains
 from training.runs.report.writing import write_report
 

@@ -67,7 +67,8 @@ class Classes(DatasetProblem):
 
     def using_code(self, head: Head) -> str:
         (classes, width), architecture = head.weight.shape, self.architecture
-        return f"""{architecture.preprocessing_code}{architecture.pooling_code}head = torch.nn.Linear({width}, {classes})
+        opening = architecture.preprocessing_code + architecture.pooling_code
+        return f"""{opening}head = torch.nn.Linear({width}, {classes})
 head.load_state_dict(load_file("head.safetensors"))
 classes = json.loads(Path("run.json").read_bytes())["classes"]
 model = torch.nn.Sequential(backbone, head).eval()

@@ -22,15 +22,17 @@ from training.engine.ease import ease_of
 from training.engine.evaluations.bench import Floats, Similarity
 from training.engine.evaluations.triplets import METRIC, matched_votes, measure_triplets, pair_similarities
 from training.engine.learner import Learner
+from training.engine.marking import Scores
 from training.engine.models import aligned
 from training.engine.objectives.glocal import distance_from_scaled_identity, local_loss, neighbour_logits
 from training.engine.objectives.penalty import Terms
 from training.engine.objectives.triplet import triplet_losses
 from training.engine.problems.problem import Marks, Problem
+from training.engine.results import TRIPLET_SEPARATOR
 from training.engine.schedule import batches_per_pass
-from training.engine.scores import Measurement
 
 TRIPLETS_AT_ONCE = 4096
+LISTED = 10_000
 
 
 @dataclass(frozen=True)
@@ -155,10 +157,27 @@ class TripletProblem(Problem):
         return of_triplets
 
     @torch.no_grad()
-    def measure(self, head: nn.Module) -> Measurement:
+    def test(self, head: nn.Module) -> Scores:
         with self.workshop.hardware.autocast():
-            embedded = self.embed(head.eval(), np.arange(len(self.shown.positions)))
-        return measure_triplets(embedded.cpu().numpy(), self.similarity, self.triplets)
+            embedded = self.embed(head.eval(), np.arange(len(self.shown.positions))).cpu().numpy()
+        measurement, listed = (
+            measure_triplets(embedded, self.similarity, self.triplets),
+            self.triplets.rows("test")[:LISTED],
+        )
+        pairs = pair_similarities(embedded, self.similarity, self.triplets.images[listed], self.triplets.anchored)
+        answers = {row: [self._names(row)[odd]] for row, odd in zip(listed.tolist(), pairs.argmax(axis=1), strict=True)}
+        counts = dict.fromkeys(measurement.overall, float(len(self.rows["test"])))
+        return Scores([measurement.overall], counts, answers, measurement)
+
+    def _names(self, row: int) -> list[str]:
+        return [self.shown.dataset.stimuli[at].image for at in self.triplets.images[row]]
+
+    def listed(self, answers: dict[int, list[str]]) -> list[list[str]]:
+        """An answer is the image that is left out of the similar pair. People's is that of most."""
+        return [
+            [TRIPLET_SEPARATOR.join(self._names(row)), self._names(row)[self.triplets.votes[row].argmax()], *answer]
+            for row, answer in answers.items()
+        ]
 
     def source_files(self) -> list[Path]:
         return [Path(inspect.getfile(aligned))]
@@ -249,5 +268,8 @@ class Mapped(TripletProblem):
         if self.arm.method != "glocal":
             return described
         images, pool = self._neighbours
-        count = min(self.workshop.train.batch_size or self.images_per_step, len(pool))
-        return f"{described}; each step keeps the neighbours of {count:,} images of the dataset {images.dataset.manifest.name}"
+        count, name = (
+            min(self.workshop.train.batch_size or self.images_per_step, len(pool)),
+            images.dataset.manifest.name,
+        )
+        return f"{described}; each step keeps the neighbours of {count:,} images of the dataset {name}"

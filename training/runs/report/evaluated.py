@@ -100,7 +100,8 @@ class Evaluated:
                 for run, score, _ in found.results
             )
         )
-        shown = [key for key in keys if kind != "corruptions" or key[1][1] in ("", *CHOSEN_CORRUPTIONS)]
+        chosen = CHOSEN_CORRUPTIONS * ({condition for _, (_, condition) in keys} >= set(CHOSEN_CORRUPTIONS))
+        shown = [key for key in keys if kind != "corruptions" or key[1][1] in ("", *chosen)]
         columns = list(dict.fromkeys(column for _, column in shown))
         cells, references = [], []
         for found in of_kind:

@@ -9,9 +9,9 @@ from training.engine.config import SOURCE
 from training.engine.outcome import Measured, Outcome
 from training.runs.report.changes import changes_in, verdict_on_harm, verdict_on_triplets
 from training.runs.report.evaluated import Evaluated
-from training.runs.report.figures import CLASS_COLOURS
 from training.runs.report.files import PaperFiles
 from training.runs.report.findings import usual_settings
+from training.runs.report.scale import CLASS_COLOURS
 
 MAP_COLUMNS = ["dataset", "model", "arm", "method", "class", "x", "y"]
 

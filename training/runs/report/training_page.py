@@ -6,9 +6,10 @@ from typing import Any
 from training.engine.metrics import METRICS
 from training.engine.outcome import Outcome
 from training.runs.report import latex
-from training.runs.report.figures import GAIN_CAPTION, LOSS_CAPTION, Curve, Scale, loss_curves
+from training.runs.report.figures import GAIN_CAPTION, LOSS_CAPTION, Curve, loss_curves
 from training.runs.report.files import PaperFiles
 from training.runs.report.findings import Finding, findings_of, usual_settings
+from training.runs.report.scale import Scale
 from training.runs.report.tables import Gain, gains, paper_tables
 
 

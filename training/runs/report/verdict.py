@@ -1,9 +1,11 @@
 """What a sweep says about reaction times, in plain words."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from training.engine.comparisons import Comparison, holm, is_about_rts
+from training.engine.config import SOURCE
 from training.engine.metrics import metric_named
 
 ALPHA = 0.05
@@ -24,10 +26,16 @@ class Tested(NamedTuple):
 
 
 def tested(comparisons: Sequence[Comparison]) -> list[Tested]:
-    """Adjusted within two families: the report's questions about the RTs, and all its other comparisons."""
+    """Adjusted within families: the questions about the RTs, those about test triplets, and all other comparisons.
+
+    So asking what alignment cost does not weaken the verdict on what it gained.
+    """
+    families: dict[tuple[bool, bool], dict[Comparison, float]] = defaultdict(dict)
+    for c in comparisons:
+        if c.p is not None:
+            families[_is_about_rts(c), (c.dataset, c.metric) == (SOURCE, "triplet_accuracy")][c] = c.p
     adjusted: dict[Comparison, float] = {}
-    for about_rts in (True, False):
-        family = {c: c.p for c in comparisons if c.p is not None and _is_about_rts(c) == about_rts}
+    for family in families.values():
         adjusted |= zip(family, holm(list(family.values())), strict=True)
     return [Tested(comparison, adjusted.get(comparison)) for comparison in comparisons]
 

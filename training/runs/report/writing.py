@@ -1,6 +1,7 @@
 """A finished sweep's report, as one self-contained page and as files."""
 
 from pathlib import Path
+from typing import Any
 
 from django.template.loader import render_to_string
 
@@ -11,12 +12,13 @@ from training.engine.outcome import Outcome
 from training.engine.plan import Plan
 from training.runs.report.evaluation_page import evaluation_context
 from training.runs.report.files import PaperFiles
+from training.runs.report.summary import summarise
 from training.runs.report.training_page import training_context
 from training.runs.sweeps import PAPER, REPORT
 
 
-def write_report(name: str, plan: Plan, folder: Path) -> None:
-    """`folder` is where the engine wrote its results."""
+def write_report(name: str, plan: Plan, folder: Path) -> dict[str, Any]:
+    """`folder` is where the engine wrote its results. Returns the summary."""
     outcome = Outcome(plan, folder)
     with atomically(folder / PAPER) as scratch:
         scratch.mkdir()
@@ -39,3 +41,4 @@ def write_report(name: str, plan: Plan, folder: Path) -> None:
     }
     with atomically(folder / REPORT) as scratch:
         scratch.write_text(render_to_string("report/page.html", context), encoding="utf-8")
+    return summarise(outcome, context)
