@@ -9,9 +9,9 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fechner.settings")
 pages: Any = get_asgi_application()
 
 # ruff: noqa: E402 (these import models, which need Django set up)
-from channels.auth import AuthMiddlewareStack
 from channels.routing import URLRouter
 from channels.security.websocket import OriginValidator
+from channels.sessions import SessionMiddlewareStack
 from django.conf import settings
 from django.urls import path
 from starlette.applications import Starlette
@@ -19,12 +19,12 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.routing import Mount, WebSocketRoute
 
 from experiments.studies.participation.api import ERROR_HANDLERS, participant_routes
-from fechner.dashboard.consumers import SweepConsumer
+from fechner.dashboard.consumers import Live
 from fechner.static_files import InstalledFiles
 
-consumer: Any = SweepConsumer.as_asgi()
+consumer: Any = Live.as_asgi()
 sockets = OriginValidator(
-    AuthMiddlewareStack(URLRouter([path("dashboard/sweeps/<int:pk>/events", consumer)])),
+    SessionMiddlewareStack(URLRouter([path("dashboard/live/<slug:kind>/<int:pk>", consumer)])),
     [settings.PUBLIC_URL, settings.LOCAL_URL, f"http://localhost:{settings.PORT}"],
 )
 application = Starlette(

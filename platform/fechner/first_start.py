@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
+from experiments.projects.models import Role, default_project
 from experiments.studies.glyphs import draw_alphabet
 from experiments.studies.models import Study
 from experiments.studies.opening import draft_study, open_study
@@ -57,13 +58,14 @@ def announce_dashboard(say: Callable[[str], None]) -> None:
     if User.objects.exists():
         say("             (lost the password? run the command `changepassword admin`)")
     else:
-        User.objects.create_superuser("admin", password=(password := secrets.token_urlsafe(12)))
+        admin = User.objects.create_superuser("admin", password=(password := secrets.token_urlsafe(12)))
+        default_project().memberships.create(user=admin, role=Role.OWNER)
         say("Username:    admin")
         say(f"Password:    {password}  (shown only now)")
 
 
 def demo_study() -> Study:
-    if study := Study.objects.filter(name=DEMO, simulated=False, pool_size__gt=0).first():
+    if study := Study.objects.filter(project=default_project(), name=DEMO, simulated=False, pool_size__gt=0).first():
         return study
     with tempfile.TemporaryDirectory() as scratch:
         studied, other = Path(scratch, "studied"), Path(scratch, "other")

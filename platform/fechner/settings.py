@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
-from fechner.dashboard.theme import UNFOLD  # noqa: F401
 from fechner.home import home_folder, secret_key
 
 FECHNER_HOME = home_folder()
@@ -34,6 +33,8 @@ _public = urlsplit(PUBLIC_URL)
 if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
     raise ImproperlyConfigured(f"FECHNER_URL must look like https://lab.example.org, not {PUBLIC_URL!r}")
 
+PROLIFIC_URL = (os.environ.get("FECHNER_PROLIFIC_URL") or "https://api.prolific.com").rstrip("/")
+
 DEBUG = False
 SECRET_KEY = secret_key(FECHNER_HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", HOST, _public.hostname]
@@ -41,15 +42,16 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 
 INSTALLED_APPS = [
-    "unfold",
-    "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.humanize",
+    "ninja",  # so that the API's page takes its scripts from this server
+    "experiments.projects",
     "experiments.studies",
+    "experiments.payments",
     "training.runs",
     "fechner",
     "fechner.dashboard",
@@ -60,6 +62,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -80,11 +83,13 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
-LOGIN_REDIRECT_URL = "admin:index"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "overview"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+NINJA_PAGINATION_MAX_LIMIT = 1000
 TIME_ZONE = "UTC"
 USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

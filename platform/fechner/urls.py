@@ -1,7 +1,7 @@
-from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
 from django.db import connection
 from django.http import HttpRequest, HttpResponse
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
 
 from experiments.studies.participation.page import take_part
@@ -14,8 +14,9 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("healthz", healthz),
-    path("s/<slug:slug>/", take_part, name="take-part"),
-    path("dashboard/", admin.site.urls),
+    path("", login_not_required(RedirectView.as_view(pattern_name="overview"))),
+    path("healthz", login_not_required(healthz)),
+    path("s/<slug:slug>/", login_not_required(take_part), name="take-part"),
+    path("dashboard/", include("fechner.dashboard.urls")),
+    path("api/v1/", include("fechner.api.urls")),
 ]

@@ -1,7 +1,7 @@
 // One metric's curves, a line for each run.
 
 const HEIGHT = 230;
-const AXIS = { stroke: "#7b8494", grid: { stroke: "#7b849426", width: 1 }, ticks: { show: false }, labelFont: "13px system-ui" };
+const AXIS = { stroke: () => getComputedStyle(document.querySelector(".soft")).color, grid: { stroke: "#7b849426", width: 1 }, ticks: { show: false }, labelFont: "13px system-ui" };
 
 export class Curves {
   #stale = false;

@@ -2,6 +2,8 @@
 
 import { Curves } from "./curves.js";
 import { EvaluationTable } from "./evaluations.js";
+import { Pace } from "./pace.js";
+import { follow } from "./socket.js";
 
 const CURVES = {
   train_loss: "Training loss",
@@ -19,9 +21,9 @@ const SCORES = {
 };
 // The first seven are Okabe and Ito's colours, which stay distinct under colour blindness.
 const COLOURS = ["#7b8494", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a4fc4", "#8c6d31", "#b5bd22", "#17becf", "#e6476b", "#2f4b1e"];
-const RECONNECT_MS = 1000;
 
 const byId = (id) => document.getElementById(id);
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const groupKey = (run) => `${run.dataset}/${run.model}`;
 const runKey = (run) => `${run.arm}/${run.seed}`;
 const unique = (values) => [...new Set(values)];
@@ -43,7 +45,7 @@ class Group {
     const colour = (arm) => COLOURS[this.arms.indexOf(arm) % COLOURS.length];
     this.colours = new Map(runs.map((run) => [runKey(run), colour(run.arm)]));
 
-    const heading = (textContent, scope) => Object.assign(document.createElement("th"), { textContent, scope });
+    const heading = (textContent, scope) => element("th", { textContent, scope });
     panel.querySelector("thead tr").append(...this.seeds.map((seed) => heading(`Seed ${seed}`, "col")), heading("Mean", "col"));
     for (const arm of this.arms) {
       const row = panel.querySelector("tbody").insertRow();
@@ -66,26 +68,21 @@ class Group {
   finish(run, metrics) {
     const metric = Object.keys(SCORES).find((name) => name in metrics);
     const [caption, written] = SCORES[metric];
-    const show = (seed, score) => (this.cells.get(runKey({ ...run, seed })).textContent = written(score));
+    const href = `runs/${[run.dataset, run.model, run.arm, run.seed].map(encodeURIComponent).join("/")}/`;
     this.panel.querySelector("caption").textContent = caption;
     this.scores.set(runKey(run), metrics[metric]);
-    show(run.seed, metrics[metric]);
+    this.cells.get(runKey(run)).replaceChildren(element("a", { href, textContent: written(metrics[metric]) }));
     const all = this.seeds.map((seed) => this.scores.get(runKey({ ...run, seed })));
-    if (!all.includes(undefined)) show("mean", all.reduce((sum, score) => sum + score) / all.length);
+    if (all.includes(undefined)) return;
+    this.cells.get(runKey({ ...run, seed: "mean" })).textContent = written(all.reduce((sum, score) => sum + score) / all.length);
   }
 }
 
 const groups = new Map();
 const evaluations = new Map();
 const measured = new Set();
+const pace = new Pace();
 let activity = "Starting the trainer.";
-
-function pluginLink({ dataset, model, arm, seed }, place) {
-  const item = document.createElement("li");
-  const textContent = `${model}, ${arm}, seed ${seed}${dataset === "source" ? "" : `, on ${dataset}`}`;
-  item.append(Object.assign(document.createElement("a"), { textContent, href: `${byId("plugins").dataset.address}${place}.zip` }));
-  return item;
-}
 
 const handlers = {
   planned({ runs, device, measurements = 0 }) {
@@ -93,8 +90,7 @@ const handlers = {
       if (!groups.has(key)) groups.set(key, new Group(runs.filter((run) => groupKey(run) === key)));
     }
     byId("progress").max = runs.length + measurements;
-    byId("plugins")?.replaceChildren(...runs.map(pluginLink));
-    byId("device").textContent = ` (${device})`;
+    byId("device").textContent = `, on ${device}`;
   },
   activity({ text, done, total }) {
     activity = total > 1 ? `${text}: ${done} of ${total}.` : `${text}.`;
@@ -121,30 +117,31 @@ const handlers = {
   },
 };
 
-function showState({ status, error }) {
+function showState({ status, error, hold_up: holdUp, verdicts }) {
   const badge = byId("status");
   badge.textContent = badge.dataset.status = status;
   byId("error").textContent = error;
   for (const part of document.querySelectorAll("[data-when]")) part.hidden = !part.dataset.when.split(" ").includes(status);
-  byId("activity").textContent = { queued: "Waiting for a worker; each trains one sweep at a time.", running: activity }[status] ?? "";
+  const isMoving = status === "running" && !holdUp;
+  byId("activity").textContent = isMoving ? activity : holdUp;
+  byId("time-left").textContent = isMoving ? pace.timeLeft() : "";
   byId("progress").value = [...groups.values()].reduce((sum, group) => sum + group.scores.size, measured.size);
+  const said = ([title, text]) => `${byId("sweep").dataset.simulated}${verdicts.length > 1 ? `${title}. ` : ""}${text}`;
+  byId("verdicts").replaceChildren(...verdicts.map((verdict) => element("p", { className: "callout verdict", textContent: said(verdict) })));
 }
 
-function listen(cursor) {
-  const address = new URL(`${byId("sweep").dataset.events}?after=${cursor}`, location.href);
-  address.protocol = address.protocol.replace("http", "ws");
-  const socket = new WebSocket(address);
-  socket.onmessage = ({ data }) => {
-    const news = JSON.parse(data);
+let cursor = 0;
+follow(
+  () => `sweep/${byId("sweep").dataset.key}?after=${cursor}`,
+  (news) => {
+    if (news.status) {
+      for (const group of groups.values()) group.charts.forEach((chart) => chart.draw());
+      return showState(news);
+    }
     cursor = news.cursor;
-    for (const event of news.events) handlers[event.type]?.(event);
-    for (const group of groups.values()) group.charts.forEach((chart) => chart.draw());
-    showState(news);
-  };
-  socket.onclose = () => {
-    byId("activity").textContent = "The connection is lost; trying again.";
-    setTimeout(listen, RECONNECT_MS, cursor);
-  };
-}
-
-listen(0);
+    for (const event of news.events) {
+      handlers[event.type]?.(event);
+      pace.note(event);
+    }
+  },
+);

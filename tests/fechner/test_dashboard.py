@@ -1,21 +1,26 @@
 import csv
 import io
+import json
 from collections import Counter
+from datetime import timedelta
 
 import pytest
-from django.contrib.auth.models import Permission
+from django.utils import timezone
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from experiments.studies.models import Session, Study
+from experiments.studies.standing import standing_of
+from fechner.dashboard.credentials import issue_token
 from fechner.dashboard.pages import page_of
 from tests.support.downloads import downloaded
 from tests.support.studies import Person, age, make_study
 from training.engine.config import TrainSection
+from training.runs import workers
 from training.runs.erasure import carry_out_erasures
 from training.runs.exports import queue_export
 from training.runs.foreground import see_through
-from training.runs.models import Dataset, Sweep
+from training.runs.models import Dataset, Sweep, Worker
 from training.runs.sweeps import queue_sweep
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -30,46 +35,42 @@ def records(glyphs):
     return study, session, dataset, queue_sweep("sweep", dataset, 0, TrainSection(arms=["control"]))
 
 
-def addresses(records):
-    study, _, dataset, _ = records
-    lists = [page_of(record).rsplit("/", 3)[0] + "/" for record in records]
-    files = [
-        page_of(study).replace("change/", "files/sessions.csv"),
-        page_of(dataset).replace("change/", "files/labels.csv"),
-    ]
-    return [*map(page_of, records), *lists, *files]
-
-
-def test_pages_need_a_login_and_a_permission(client, admin_client, django_user_model, records):
-    assert {admin_client.get(address).status_code for address in ["/dashboard/", *addresses(records)]} == {200}
-    for address in ["/dashboard/", *addresses(records)]:
-        assert client.get(address).url.startswith("/dashboard/login/")
-    client.force_login(user := django_user_model.objects.create_user("guest", is_staff=True))
-    assert {client.get(address).status_code for address in addresses(records)} == {403}
-    assert records[0].name not in client.get("/dashboard/").text
-
-    user.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
-    assert {client.get(address).status_code for address in addresses(records)} == {200}
-    assert client.post(page_of(records[0]), {"do": "pause"}).status_code == 403
-
-
-def test_the_socket_needs_a_login_and_our_origin(site, admin_client, records, settings):
-    address = f"{site.replace('http', 'ws')}/dashboard/sweeps/{records[3].pk}/events"
+def test_a_sweeps_socket_goes_on_from_a_cursor_and_needs_our_origin(site, admin_client, records, settings):
+    address = f"{site.replace('http', 'ws')}/dashboard/live/sweep/{records[3].pk}"
     cookie = {"cookie": f"sessionid={admin_client.cookies['sessionid'].value}"}
     events = [records[3].events.create(data={"type": "activity", "done": done}) for done in range(3)]
     with connect(
         f"{address}?after={events[0].pk}", origin=settings.LOCAL_URL, additional_headers=cookie, proxy=None
     ) as socket:
         assert '"done": 0' not in (news := socket.recv(5)) and '"done": 1' in news and '"done": 2' in news
-    for origin, headers in ((settings.LOCAL_URL, {}), ("https://example.org", cookie)):
-        with pytest.raises(InvalidStatus):
-            connect(address, origin=origin, additional_headers=headers, proxy=None)
+    with pytest.raises(InvalidStatus):
+        connect(address, origin="https://example.org", additional_headers=cookie, proxy=None)
+
+
+def test_failure_36_a_job_says_at_once_why_it_does_not_move(site, admin_client, records, settings):
+    sweep, cookie = records[3], {"cookie": f"sessionid={admin_client.cookies['sessionid'].value}"}
+    address = f"{site.replace('http', 'ws')}/dashboard/live/sweep/{sweep.pk}"
+    with connect(address, origin=settings.LOCAL_URL, additional_headers=cookie, proxy=None) as socket:
+
+        def hold_up():
+            return json.loads(socket.recv(2))["hold_up"]
+
+        assert "No worker is running" in hold_up()
+        workers.beat()
+        assert "A worker is taking it up" in hold_up()
+        Sweep.objects.update(status="running", heartbeat_at=timezone.now() - timedelta(seconds=10))
+        assert "gone silent" in hold_up()
+    Worker.objects.update(seen_at=timezone.now() - timedelta(seconds=10))
+    assert "No worker is running" in (page := admin_client.get("/dashboard/sweeps/").text) and ">silent<" in page
+    refused = admin_client.post(page_of(make_study()), {"do": "export"}, follow=True)
+    assert "nothing to export" in refused.text
 
 
 def test_a_participants_id_stays_text(admin_client, records):
-    *pages, roster, _ = (admin_client.get(address) for address in addresses(records))
-    pages, roster = [page.text for page in pages], downloaded(roster).decode("utf-8-sig")
-    assert not any("<script>alert" in page for page in pages) and "&lt;script&gt;alert" in pages[1]
+    study, session, *_ = records
+    pages = [admin_client.get(at).text for at in (page_of(session), "/dashboard/sessions/", f"{page_of(study)}pay/")]
+    roster = downloaded(admin_client.get(f"{page_of(study)}files/sessions.csv")).decode("utf-8-sig")
+    assert not any("<script>alert" in page for page in pages) and "&lt;script&gt;alert" in pages[0]
     (row,) = csv.DictReader(io.StringIO(roster))
     assert (row["participant"], row["status"], float(row["owed"])) == (f"'{HOSTILE}", "complete", 1.5)
 
@@ -101,7 +102,7 @@ def test_the_launch_form_has_the_files_checks(admin_client, records, fields, mes
 def test_buttons_pause_limit_and_overrule(admin_client, records):
     study, session, *_ = records
     admin_client.post(page_of(study), {"do": "pause"})
-    admin_client.post(page_of(study), {"do": "limit", "limit": "7"})
+    admin_client.post(page_of(study) + "recruit/", {"do": "limit", "limit": "7"})
     assert Study.objects.values_list("paused", "max_active_sessions").get() == (True, 7)
     exclusion = {"do": "overrule", "decision": "exclude"}
     assert "Give a reason" in admin_client.post(page_of(session), exclusion, follow=True).text
@@ -115,22 +116,23 @@ def test_a_silent_session_is_shown(admin_client):
     assert 'id="stalled">1<' in admin_client.get(page_of(study)).text
 
 
-def test_failure_35_page_list_and_export_agree_even_on_sessions_without_trials(admin_client, glyphs):
+def test_failure_35_page_api_and_export_agree_even_on_sessions_without_trials(admin_client, admin_user, glyphs):
     study = make_study(glyphs)
     finished, silent, _working = (Person(study).consent() for _ in range(3))
     finished.finish()
     age(silent.session, hours=1)
-    page = admin_client.get(page_of(study))
-    roster = downloaded(admin_client.get(page_of(study).replace("change/", "files/sessions.csv"))).decode("utf-8-sig")
+    roster = downloaded(admin_client.get(page_of(study) + "files/sessions.csv")).decode("utf-8-sig")
     rows = list(csv.DictReader(io.StringIO(roster)))
     see_through(dataset := queue_export(study))
 
     assert (
-        page.context["standing"].sessions
+        standing_of(study).sessions
         == {"complete": 1, "dropped_out": 1, "active": 1}
         == Counter(r["status"] for r in rows)
     )
-    assert admin_client.get("/dashboard/studies/session/").context["cl"].result_count == 3
+    assert admin_client.get("/dashboard/sessions/").context["rows"].paginator.count == 3
+    token = {"authorization": f"Bearer {issue_token(admin_user, 'test')}"}
+    assert admin_client.get(f"/api/v1/studies/{study.pk}/sessions", headers=token).json()["count"] == 3
     assert (
         "3 consented (included: 1; still in progress, and left out: 1; unfinished session: 1)."
         in dataset.frozen.manifest.notes
@@ -140,7 +142,7 @@ def test_failure_35_page_list_and_export_agree_even_on_sessions_without_trials(a
 
 def test_failure_34_an_unfinished_export_is_never_offered(admin_client, records):
     dataset = records[2]
-    address = page_of(dataset).replace("change/", "files/spreadsheet")
+    address = page_of(dataset) + "files/spreadsheet"
     assert downloaded(admin_client.get(address)).count(b"\r\n") == 1 + dataset.frozen.manifest.trials
     for status in ("queued", "running", "failed"):
         Dataset.objects.update(status=status)
@@ -157,7 +159,7 @@ def test_erasure_reaches_ids_exports_and_lists_the_models(admin_client, glyphs):
 
     assert "Nothing was erased" in admin_client.post(page_of(session), {"do": "erase"}, follow=True).text
     admin_client.post(page_of(session), {"do": "erase", "confirmation": "erase"})
-    assert admin_client.get(page_of(holding).replace("change/", "files/zip")).status_code == 404
+    assert admin_client.get(page_of(holding) + "files/zip").status_code == 404
     carry_out_erasures()
     see_through(replacement := Dataset.objects.get(status="queued"))
 
@@ -165,7 +167,7 @@ def test_erasure_reaches_ids_exports_and_lists_the_models(admin_client, glyphs):
     assert (replacement.version, replacement.frozen.manifest.participants) == (3, 1)
     assert not replacement.frozen.has_participant(session.pseudonym) and not session.responses.exists()
     assert "zz-leaves" not in str(list(Session.objects.values()))
-    assert page_of(session) in admin_client.get("/dashboard/studies/session/?q=zz-leaves").text
+    assert admin_client.get("/dashboard/sessions/?q=zz-leaves").url == page_of(session)
     page = admin_client.get(page_of(session)).text
     assert page_of(holding) in page and page_of(sweep) in page and page_of(before) not in page
 

@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.support.dashboard import has_status, launch, log_in, points
+from tests.support.dashboard import has_status, inspect, launch, log_in, points
 from tests.support.datasets import triplet_dataset
 from tests.support.installation import Installation
 
@@ -22,6 +22,7 @@ def test_align_then_evaluate_and_export(new_page, glyphs, tmp_path):
         assert lab.run("run_experiment", "import.toml").returncode == 0
         log_in(page := new_page(), lab.serve())
         page.click(".fechner a:text-is('Psych-triplets')")
+        inspect(page, "dataset-triplets")
         page.check("[value=humanguidenet]")
         launch(page, seeds=2)
         has_status(page, "done")
@@ -39,9 +40,13 @@ def test_align_then_evaluate_and_export(new_page, glyphs, tmp_path):
         has_status(page, "done")
         assert not list(lab.home.glob("uploads/*")) and page.evaluate("progress.value === progress.max")
 
-        page.click("text=Download a run as a Brain-Score plugin")
+        inspect(page, "sweep-aligned")
+        page.click("a[href$='glocal/1/']")
+        expect(page.locator("#mistakes li").first).to_contain_text("People left out")
+        inspect(page, "run-aligned")
         with page.expect_download(timeout=90_000) as download:
-            page.click("text=test_resnet, glocal, seed 1")
+            page.click("text=As a Brain-Score plugin")
         assert any(name.endswith("head.safetensors") for name in zipfile.ZipFile(download.value.path()).namelist())
+        page.go_back()
         page.click("text=Read the report")
         expect(page.locator("main")).to_contain_text("against those of rdm.csv")

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.dashboard import export_demo, has_status, launch, log_in, points
+from tests.support.dashboard import export_demo, has_status, inspect, launch, log_in, points
 from tests.support.experiments import RESPONSES, TRAIN, write_experiment
 from tests.support.installation import Installation, descendants, is_running
 from tests.support.programs import eventually, free_port, postgres_bin, redis_server
@@ -160,11 +160,13 @@ def test_upload_map_import_and_download(new_page, tmp_path, glyphs):
     with Installation(tmp_path) as lab:
         log_in(page := new_page(), lab.serve())
         page.click("text=Import data")
+        inspect(page, "import")
         page.fill("[name=name]", "uploaded")
         page.set_input_files("[name=responses]", trials)
         page.set_input_files("[name=images]", shutil.make_archive(tmp_path / "images", "zip", glyphs))
         page.click("button:text-is('Upload')")
         expect(page.locator(".callout.error")).to_contain_text("trials.csv: the naming task needs a column for 'image'")
+        inspect(page, "dataset-mapping")
         page.select_option("[name=column_image]", "picture")
         page.click("text=Update the preview")
         expect(page.locator("#preview")).to_contain_text("glyph-01/01.png")

@@ -1,1 +1,1 @@
-"""All that researchers see. It builds on Django's admin, which brings login, permissions, lists and search."""
+"""All that researchers see: plain Django pages, and the sockets that keep them current."""

@@ -1,62 +1,116 @@
-"""Stored events, sent to a dashboard from its cursor. It needs no Redis, and a reconnect misses nothing."""
+"""The dashboard's one socket. It reads what is stored, so it needs no Redis, and a reconnect misses nothing."""
 
 import asyncio
 import logging
+import time
 from typing import Any
 from urllib.parse import parse_qs
+from weakref import WeakValueDictionary
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
+from django.http import Http404, HttpRequest
 
-from training.runs.models import Sweep
+from fechner.dashboard.pages import number
+from fechner.dashboard.panels import PANELS, Panel, SweepState
+from training.runs.models import Event
 
-POLL_S = 0.25
+READ_EVERY_S = 0.4
+# A slow reading is taken less often, which leaves the server to participants.
+LONGEST_PAUSE_S = 0.75
+SHARE_OF_TIME = 0.03
+LOOK_EVERY_S = 0.1
+ADMIT_EVERY_S = 5
 EVENTS_PER_MESSAGE = 2000
 logger = logging.getLogger(__name__)
 
 
-@database_sync_to_async
-def _may_watch(user: Any, pk: int) -> bool:
-    allowed = user.is_staff and (user.has_perm("runs.view_sweep") or user.has_perm("runs.change_sweep"))
-    return allowed and Sweep.objects.filter(pk=pk).exists()
+class Shared:
+    """A panel's latest reading. However many pages watch it, it is read once."""
+
+    _all: "WeakValueDictionary[tuple[str, int], Shared]" = WeakValueDictionary()
+
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+        self._reading: dict[str, Any] = {}
+        self._began = self._due = 0.0
+        self._turn = asyncio.Lock()
+
+    @classmethod
+    def of(cls, kind: str, pk: int) -> "Shared":
+        return cls._all.setdefault((kind, pk), cls(PANELS[kind](pk)))
+
+    async def reading(self, not_before: float) -> dict[str, Any]:
+        async with self._turn:
+            if (now := time.monotonic()) >= self._due or self._began < not_before:
+                self._reading, self._began = await database_sync_to_async(self.panel.read)(), now
+                self._due = now + min(max(READ_EVERY_S, (time.monotonic() - now) / SHARE_OF_TIME), LONGEST_PAUSE_S)
+            return self._reading
 
 
 @database_sync_to_async
-def _news(pk: int, cursor: int) -> tuple[dict[str, Any], list[tuple[int, Any]]]:
-    # The state is read first, so that "done" never comes before the last events.
-    sweep = Sweep.objects.get(pk=pk)
-    events = sweep.events.filter(pk__gt=cursor).order_by("pk").values_list("pk", "data")[:EVENTS_PER_MESSAGE]
-    stopping = sweep.cancel_requested and not sweep.is_over
-    return {"status": "cancelling" if stopping else sweep.status, "error": sweep.error}, list(events)
+def _is_admitted(session: Any, panel: Panel) -> bool:
+    """From the stored session, so that logging out, or losing a role, also closes a socket that is open."""
+    request = HttpRequest()
+    request.session = SessionStore(session.session_key)
+    try:
+        panel.admit(get_user(request))
+    except (Http404, PermissionDenied):
+        return False
+    return True
 
 
-class SweepConsumer(AsyncJsonWebsocketConsumer):
+@database_sync_to_async
+def _events(sweep: int, after: int, last: int) -> list[tuple[int, Any]]:
+    events = Event.objects.filter(sweep=sweep, pk__gt=after, pk__lte=last).order_by("pk")
+    return list(events.values_list("pk", "data")[:EVENTS_PER_MESSAGE])
+
+
+class Live(AsyncJsonWebsocketConsumer):
     _following: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
         scope: Any = self.scope
-        pk = scope["url_route"]["kwargs"]["pk"]
-        after = parse_qs(scope["query_string"].decode()).get("after", ["0"])[0]
-        if not (after.isdecimal() and len(after) < 19 and await _may_watch(scope["user"], pk)):
+        kind, pk = scope["url_route"]["kwargs"]["kind"], scope["url_route"]["kwargs"]["pk"]
+        if kind not in PANELS or not await _is_admitted(scope["session"], PANELS[kind](pk)):
             await self.close()
             return
         await self.accept()
-        self._following = asyncio.create_task(self._follow(pk, int(after)))
+        after = number(parse_qs(scope["query_string"].decode()).get("after", [""])[0])
+        self._following = asyncio.create_task(self._follow(Shared.of(kind, pk), scope["session"], after))
 
     async def disconnect(self, code: int) -> None:
         if self._following:
             self._following.cancel()
 
-    async def _follow(self, pk: int, cursor: int) -> None:
+    async def receive(self, *arguments: Any, **options: Any) -> None:
+        """Pages only listen."""
+
+    async def _follow(self, shared: Shared, session: Any, cursor: int) -> None:
         told = None
+        # An older reading could be behind the page, and would make that load again for ever.
+        opened = admitted = time.monotonic()
         try:
             while True:
-                state, events = await _news(pk, cursor)
-                if events or state != told:
-                    cursor, told = events[-1][0] if events else cursor, state
-                    await self.send_json(state | {"cursor": cursor, "events": [data for _, data in events]})
-                if len(events) < EVENTS_PER_MESSAGE:
-                    await asyncio.sleep(POLL_S)
+                if time.monotonic() - admitted > ADMIT_EVERY_S:
+                    if not await _is_admitted(session, shared.panel):
+                        break
+                    admitted = time.monotonic()
+                if (reading := await shared.reading(opened)) != told:
+                    cursor, told = await self._tell(shared.panel, reading, cursor), reading
+                await asyncio.sleep(LOOK_EVERY_S)
+        except ObjectDoesNotExist:
+            pass
         except Exception:
             logger.exception("A dashboard's socket failed. The page will connect again.")
-            await self.close()
+        await self.close()
+
+    async def _tell(self, panel: Panel, reading: dict[str, Any], cursor: int) -> int:
+        while isinstance(panel, SweepState) and (events := await _events(panel.pk, cursor, reading["last"])):
+            cursor = events[-1][0]
+            await self.send_json({"cursor": cursor, "events": [data for _, data in events]})
+        await self.send_json(reading)
+        return cursor

@@ -2,16 +2,20 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
-from django.http import StreamingHttpResponse
+from django.http import Http404, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from experiments.datasets.files import scratch_in
+from experiments.datasets.records import Stimulus
+from experiments.studies.design_file import DesignFile
 
 CHUNK_BYTES = 2**20
+TYPES = {".csv": "text/csv; charset=utf-8", ".zip": "application/zip"}
 
 
 def download(name: str, write: Callable[[Path], object]) -> StreamingHttpResponse:
@@ -29,6 +33,15 @@ def download(name: str, write: Callable[[Path], object]) -> StreamingHttpRespons
         "Content-Disposition": content_disposition_header(True, name),
         "Content-Length": os.fstat(file.fileno()).st_size,
     }
-    return StreamingHttpResponse(
-        chunks(), "text/csv; charset=utf-8" if name.endswith(".csv") else "application/zip", headers=headers
-    )
+    return StreamingHttpResponse(chunks(), TYPES.get(Path(name).suffix, "text/plain; charset=utf-8"), headers=headers)
+
+
+def download_design(
+    name: str, design: DesignFile, stimuli: Sequence[Stimulus], trial_list: str
+) -> StreamingHttpResponse:
+    if name == "experiment.zip":
+        return download(f"{design.name}.zip", partial(design.write_bundle, stimuli, trial_list))
+    if name != "experiment.toml":
+        raise Http404
+    text = design.as_toml(has_trial_list=bool(trial_list))
+    return download(f"{design.name}.toml", lambda path: path.write_text(text, encoding="utf-8"))

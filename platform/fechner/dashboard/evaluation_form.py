@@ -19,6 +19,7 @@ from training.engine.evaluations.base import Evaluation
 from training.engine.model_choice import DEFAULT_MODEL
 from training.runs.models import Dataset, Sweep
 from training.runs.tasks import wake
+from training.runs.uploads import store_upload
 
 FILES = ("rdm", "recordings", "coarse", "order")
 
@@ -54,7 +55,7 @@ class EvaluationForm(forms.Form):
         self._taken = set() if isinstance(page, Dataset) else {e["name"] for e in page.plan.get("evaluate", ())}
         del self.fields["on" if isinstance(page, Dataset) else "models"]
         if isinstance(field := self.fields.get("on"), forms.ModelChoiceField):
-            field.queryset, field.initial = frozen_datasets(), self._dataset.pk
+            field.queryset, field.initial = frozen_datasets(self._dataset), self._dataset.pk
         for name in self.fields.keys() - {"kind", "models", "on"}:
             self.fields[name].widget.attrs["data-kinds"] = " ".join(self._kinds_with(name))
 
@@ -85,12 +86,7 @@ class EvaluationForm(forms.Form):
         dataset = given.get("on", self._dataset)
         section = {key: value for key, value in given.items() if value and kind in self._kinds_with(key)}
         for key in section.keys() & FILES:
-            if (upload := section[key]).size > MAX_BYTES:
-                raise InputError(f"{upload.name}: over the limit of {MAX_BYTES // 10**9} GB")
-            section[key] = uploads / key / Path(upload.name).name
-            section[key].parent.mkdir(parents=True)
-            with section[key].open("wb") as file:
-                file.writelines(upload.chunks())
+            section[key] = store_upload(section[key], uploads / key, MAX_BYTES)
         name = f"{dataset.name[:60]}, {kind}"
         name = next(free for n in range(1, 1000) if (free := name + f" {n}" * (n > 1)) not in self._taken)
         return section | {

@@ -1,7 +1,6 @@
 """The two steps of an import: the files, and then what their columns mean."""
 
 import secrets
-from pathlib import Path
 from typing import Any, get_args
 
 from django import forms
@@ -10,8 +9,9 @@ from django.http import QueryDict
 
 from experiments.datasets.importing.mapping import Source
 from experiments.datasets.importing.section import ANY_TASK, TASK_COLUMNS, FormatName, TaskName
+from fechner.dashboard.pages import InProject
+from training.runs.uploads import MAX_UPLOAD_BYTES, store_upload
 
-MAX_UPLOAD_BYTES = 20 * 10**9
 UNUSED = "(not used)"
 FORMATS = {
     "table": "A table, or files from jsPsych, PsychoPy or Mechanical Turk",
@@ -21,7 +21,7 @@ FORMATS = {
 }
 
 
-class UploadForm(forms.Form):
+class UploadForm(InProject):
     name = forms.CharField(max_length=80)
     task = forms.ChoiceField(choices=[(task, task) for task in get_args(TaskName)])
     format = forms.ChoiceField(
@@ -53,10 +53,7 @@ class UploadForm(forms.Form):
         given, folder, paths = self.cleaned_data, secrets.token_hex(8), {}
         for part in ("responses", "images", "table", "items"):
             if upload := given[part]:
-                paths[part] = f"{part}/{Path(upload.name).name}"
-                (settings.UPLOADS / folder / part).mkdir(parents=True)
-                with (settings.UPLOADS / folder / paths[part]).open("wb") as file:
-                    file.writelines(upload.chunks())
+                paths[part] = f"{part}/{store_upload(upload, settings.UPLOADS / folder / part).name}"
         recipe: dict[str, Any] = {"name": given["name"]}
         if given["format"] == "fechner":
             return folder, recipe | {"dataset": paths["responses"]}

@@ -26,8 +26,10 @@ MODE_NAMES = {
 MODES = [(mode, MODE_NAMES[mode]) for mode in get_args(Mode)]
 
 
-def frozen_datasets() -> QuerySet[Dataset]:
-    return Dataset.objects.filter(status=Dataset.Status.DONE).order_by("-pk")
+def frozen_datasets(beside: Dataset) -> QuerySet[Dataset]:
+    """Those of its project."""
+    done = Dataset.objects.filter(project=beside.project_id, status=Dataset.Status.DONE)
+    return done.defer("unused_rows", "recipe").order_by("-pk")
 
 
 def model_names(typed: str) -> list[str]:
@@ -73,7 +75,7 @@ class LaunchForm(forms.Form):
         super().__init__(data, label_suffix="")
         for field in self.fields.values():
             if isinstance(field, forms.ModelChoiceField):
-                field.queryset = frozen_datasets().exclude(hash=dataset.hash)
+                field.queryset = frozen_datasets(dataset).exclude(hash=dataset.hash)
 
     def _take_datasets(self, given: dict[str, Any]) -> None:
         """Remove the values that are no keys of `[train]`."""

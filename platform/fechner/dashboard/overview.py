@@ -1,22 +1,67 @@
-"""The dashboard's first page."""
+"""The first page, and the lists of studies and datasets."""
 
 from typing import Any
 
-from django.http import HttpRequest
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 
-from experiments.studies.models import Study
+from experiments.projects.access import projects_of, visible
+from experiments.projects.models import Role
+from experiments.studies.models import Session, Study
 from experiments.studies.standing import standing_of
-from training.runs.models import Dataset, Sweep
+from fechner.dashboard.pages import Page
+from training.runs.models import Dataset, StudyDraft, Sweep
 
-NEWEST = 6
+NEWEST = 4
 
 
-def add_overview(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
-    may = request.user.has_perm
-    studies = Study.objects.filter(pool_size__gt=0).order_by("-pk")[: NEWEST * may("studies.view_study")]
-    return context | {
-        "title": "Overview",
-        "studies": [(study, standing_of(study)) for study in studies],
-        "datasets": Dataset.objects.order_by("-pk")[: NEWEST * may("runs.view_dataset")],
-        "sweeps": Sweep.objects.order_by("-pk")[: NEWEST * may("runs.view_sweep")],
-    }
+def studies_of(user: Any) -> QuerySet[Study]:
+    return visible(user, Study).filter(pool_size__gt=0).select_related("project").order_by("-pk")
+
+
+def datasets_of(user: Any) -> QuerySet[Dataset]:
+    return visible(user, Dataset).select_related("project").defer("unused_rows", "recipe").order_by("-pk")
+
+
+def sweeps_of(user: Any) -> QuerySet[Sweep]:
+    return visible(user, Sweep).select_related("project").defer("plan", "summary").order_by("-pk")
+
+
+class Listing(Page):
+    @property
+    def may_add(self) -> bool:
+        return projects_of(self.user, Role.MEMBER).exists()
+
+    def searched(self, rows: QuerySet[Any]) -> Any:
+        return self.paged(rows.filter(name__icontains=self.asked("q")))
+
+    def drafts(self) -> QuerySet[StudyDraft]:
+        return visible(self.user, StudyDraft).filter(study=None).only("name", "status", "simulated").order_by("-pk")
+
+
+class Overview(Listing):
+    template, section, title = "overview", "overview", "Overview"
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "has_projects": projects_of(self.user).exists(),
+            "studies": [(study, standing_of(study)) for study in studies_of(self.user)[:NEWEST]],
+            "drafts": self.drafts()[:NEWEST],
+            "datasets": datasets_of(self.user)[:NEWEST],
+            "sweeps": sweeps_of(self.user)[:NEWEST],
+        }
+
+
+class Studies(Listing):
+    template, section, title = "studies", "studies", "Studies"
+
+    def context(self) -> dict[str, Any]:
+        included = Session.objects.filter(study=OuterRef("pk"), included=True).values("study").annotate(n=Count("pk"))
+        studies = studies_of(self.user).annotate(included=Subquery(included.values("n")))
+        return {"rows": self.searched(studies), "drafts": self.drafts()[:50]}
+
+
+class Datasets(Listing):
+    template, section, title = "datasets", "datasets", "Datasets"
+
+    def context(self) -> dict[str, Any]:
+        return {"rows": self.searched(datasets_of(self.user))}

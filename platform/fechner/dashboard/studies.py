@@ -1,72 +1,167 @@
-"""A study's page: its progress, its links, and the buttons that pause and export it."""
+"""A study's pages for watching it, its images, its quality and its data."""
 
 from typing import Any
 
-from django.contrib import admin
-from django.db.models import Count, Q, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import redirect
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
 
 from experiments.datasets.errors import InputError
-from experiments.studies.models import Session, Study
+from experiments.payments.prolific.listings import set_paused
+from experiments.projects.log import Kind, log
+from experiments.projects.models import Role
+from experiments.studies.design_file import design_of
+from experiments.studies.endings import overrule_all
+from experiments.studies.insight import ask_for_insight
+from experiments.studies.models import Insight, Session, Stimulus, Study
 from experiments.studies.participation.tokens import preview_key
 from experiments.studies.roster import write_roster
-from experiments.studies.standing import standing_of
-from fechner.dashboard.downloads import download
-from fechner.dashboard.pages import RecordPages, page_of
+from fechner.dashboard.downloads import download, download_design
+from fechner.dashboard.pages import RecordPage, number, page_of
+from fechner.dashboard.panels import InsightPanel, StandingPanel
+from fechner.dashboard.thumbnails import thumbnail
+from training.runs.drafts import clone
 from training.runs.exports import queue_export
-from training.runs.models import Dataset
+from training.runs.models import Dataset, StudyDraft
 from training.runs.tasks import wake
 
+PICTURES_PER_PAGE = 48
+LISTED_SESSIONS = 60
+RULE_WORDS = {
+    ("catch_trials", "pass_mark"): "Catch trials: the share that must be right",
+    ("accuracy", "alpha"): "Accuracy: the p value for being above chance",
+    ("accuracy", "max_error_rate"): "Typing: the highest error rate",
+    ("repeat_consistency", "min_share"): "Repeats: the share that must agree",
+    ("fast_guessing", "under_ms"): "Fast guessing: the RT that is too quick, in ms",
+    ("response_bias", "max_share"): "One answer: its highest share",
+    ("hidden_tab", "max_share"): "Page hidden: the highest share of trials",
+    ("display_timing", "max_share"): "Wrong exposure: the highest share of trials",
+    ("automation", "max_event_share"): "Scripted or pasted answers: their highest share",
+}
 
-class StudyPages(RecordPages):
-    page_template = "dashboard/study.html"
-    list_display = ["__str__", "task_name", "included", "paused", "created_at"]
-    search_fields = ["name"]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Study]:
-        studies = super().get_queryset(request).filter(pool_size__gt=0)
-        return studies.annotate(included_count=Count("sessions", filter=Q(sessions__included=True)))
+class StudyTab(RecordPage):
+    section = "studies"
+    records = Study.objects.filter(pool_size__gt=0).select_related("project")
+    record: Study
 
-    @admin.display(description="Task")
-    def task_name(self, study: Study) -> str:
-        return study.task.task
+    @property
+    def preview_link(self) -> str:
+        return f"{self.record.link}?preview={preview_key(self.record)}"
 
-    @admin.display(description="Included sessions", ordering="included_count")
-    def included(self, study: Any) -> int:
-        return study.included_count
-
-    def page_context(self, request: HttpRequest, study: Study) -> dict[str, Any]:
-        standing = standing_of(study)
-        return {
-            "study": study,
-            "standing": standing,
-            "statuses": [
-                (status, standing.sessions[status]) for status in Session.Status if status in standing.sessions
-            ],
-            "codes": [(Session.Status(exit).label, code) for exit, code in study.codes.items()],
-            "preview_link": f"{study.link}?preview={preview_key(study)}",
-            "datasets": study.datasets.order_by("-pk"),
-        }
-
-    def do_export(self, request: HttpRequest, study: Study) -> HttpResponse:
-        dataset = queue_export(study)
+    def do_export(self) -> HttpResponse:
+        dataset = queue_export(self.record, self.user)
         wake(Dataset)
         return redirect(page_of(dataset))
 
-    def do_pause(self, request: HttpRequest, study: Study) -> None:
-        Study.objects.filter(pk=study.pk).update(paused=True)
+    def do_pause(self) -> None:
+        set_paused(self.record, paused=True, by=self.user)
 
-    def do_resume(self, request: HttpRequest, study: Study) -> None:
-        Study.objects.filter(pk=study.pk).update(paused=False)
+    def do_resume(self) -> None:
+        set_paused(self.record, paused=False, by=self.user)
 
-    def do_limit(self, request: HttpRequest, study: Study) -> None:
-        limit = request.POST.get("limit", "").strip()
-        if limit and not (limit.isdecimal() and len(limit) < 7 and int(limit) > 0):
-            raise InputError("The limit must be a whole number above 0, or empty for no limit.")
-        Study.objects.filter(pk=study.pk).update(max_active_sessions=int(limit) if limit else None)
 
-    def file(self, study: Study, name: str) -> HttpResponseBase:
-        if name != "sessions.csv":
-            raise Http404
-        return download(f"{study} sessions.csv", lambda path: write_roster(path, study))
+class Watch(StudyTab):
+    template = "study-watch"
+
+    def context(self) -> dict[str, Any]:
+        return {"standing": StandingPanel(self.record.pk).html(), "insight": InsightPanel(self.record.pk).html()}
+
+
+class Images(StudyTab):
+    template = "study-images"
+
+    def context(self) -> dict[str, Any]:
+        insight, is_easiest = ask_for_insight(self.record), self.asked("first") == "easiest"
+        rows = self.paged(insight.ranking[:: -1 if is_easiest else 1], PICTURES_PER_PAGE)
+        stimuli = {
+            s.position: s for s in Stimulus.objects.filter(study=self.record, position__in=[row[0] for row in rows])
+        }
+        shown = [(stimuli[row[0]], *row[1:]) for row in rows]
+        return {"rows": rows, "shown": shown, "is_easiest": is_easiest, "insight": insight}
+
+
+class Quality(StudyTab):
+    template = "study-quality"
+
+    def context(self) -> dict[str, Any]:
+        insight = ask_for_insight(self.record)
+        ladders = [ladder | {"title": RULE_WORDS[ladder["rule"], ladder["key"]]} for ladder in insight.thresholds]
+        matter = [any(step["removes"] or step["restores"] for step in ladder["steps"]) for ladder in ladders]
+        completed = self.record.sessions.filter(status=Session.Status.COMPLETE, preview=False)
+        doubtful = completed.exclude(flags=[], overruled=None).order_by("-pk")
+        return {
+            "insight": insight,
+            "ladders": [ladder for ladder, matters in zip(ladders, matter, strict=True) if matters],
+            "rows": self.paged(doubtful),
+        }
+
+    def _step(self) -> tuple[list[int], bool, str]:
+        """The sessions of the threshold that was chosen, whether they would be included, and why."""
+        for ladder in Insight.objects.filter(study=self.record).values_list("thresholds", flat=True).first() or ():
+            for step in ladder["steps"]:
+                for effect in ("removes", "restores"):
+                    if self.posted("step") == f"{ladder['rule']} {ladder['key']} {step['value']} {effect}":
+                        return (
+                            step[effect],
+                            effect == "restores",
+                            f"{ladder['rule']}.{ladder['key']} = {step['value']:g}",
+                        )
+        raise InputError("That threshold is not offered.")
+
+    def do_review(self) -> HttpResponse:
+        sessions, include, reason = self._step()
+        verb = "Include" if include else "Exclude"
+        return self.show(
+            "confirm",
+            question=f"{verb} {len(sessions):,} session{'s' * (len(sessions) != 1)}?",
+            button=verb,
+            facts={"Threshold": reason},
+            sessions=sessions[:LISTED_SESSIONS],
+            hidden={"do": "apply", "step": self.posted("step"), "sessions": " ".join(map(str, sessions))},
+            note="This overrules the rules for these sessions alone, and is logged. The study's own threshold stays. "
+            "It changes later exports and the quota, and not what anybody is owed.",
+        )
+
+    def do_apply(self) -> None:
+        _, include, reason = self._step()
+        shown = self.record.sessions.filter(pk__in=list(map(number, self.posted("sessions").split())))
+        chosen = shown.filter(status=Session.Status.COMPLETE, preview=False, overruled=None, included=not include)
+        overrule_all(list(chosen.order_by("pk")), include, reason, self.user)
+
+
+class Data(StudyTab):
+    template = "study-data"
+
+    def context(self) -> dict[str, Any]:
+        design, trial_list = design_of(self.record)
+        datasets = self.record.datasets.defer("unused_rows", "recipe").order_by("-pk")
+        # Codes and addresses to return to are for those who finish.
+        design.study.pop("exits", None)
+        return {"datasets": datasets[:50], "file": design.as_toml(has_trial_list=bool(trial_list))}
+
+    def do_clone(self) -> HttpResponse:
+        draft = clone(self.record)
+        wake(StudyDraft)
+        return redirect("draft-design", draft.pk)
+
+
+class StudyPicture(RecordPage):
+    records = Study.objects.all()
+
+    def get(self, request: HttpRequest, **address: Any) -> HttpResponse:
+        stimulus = get_object_or_404(Stimulus, study=self.record, position=address["position"])
+        return thumbnail(settings.IMAGE_STORE / stimulus.file)
+
+
+class StudyFile(RecordPage):
+    records = StudyTab.records
+    readers = Role.MEMBER
+
+    def get(self, request: HttpRequest, **address: Any) -> HttpResponseBase:
+        study = self.record
+        if address["name"] == "sessions.csv":
+            log(study.project_id, self.user, Kind.EXPORTED, f"Downloaded the sessions of {study}, with recruiter IDs.")
+            return download(f"{study} sessions.csv", lambda path: write_roster(path, study))
+        design, trial_list = design_of(study)
+        return download_design(address["name"], design, study.catalogue.stimuli, trial_list)

@@ -47,7 +47,7 @@ def collect(study: Study, servers: ExitStack, bars: ProgressBars) -> None:
         servers.callback(bars.say, LINKS_STOP)
         servers.enter_context(serving(servers.enter_context(listen())))
         announce_dashboard(bars.say)
-    for older in Study.objects.filter(name=study.name, simulated=False, pk__lt=study.pk):
+    for older in Study.objects.filter(project=study.project, name=study.name, simulated=False, pk__lt=study.pk):
         bars.say(f"Note: an earlier study of this name has another design or other stimuli. It stays at {older.link}")
     bars.say(f"Study link:  {study.link}")
     bars.say(f"Completion code: {study.codes['complete']}")

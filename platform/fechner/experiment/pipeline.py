@@ -12,6 +12,8 @@ from experiments.datasets.freeze import Edition
 from experiments.datasets.importing.recipe import Imported
 from experiments.datasets.progress import Progress, throttled
 from experiments.datasets.publishing.card import summary
+from experiments.projects.members import project_named
+from experiments.projects.models import Project
 from experiments.studies.opening import Draft, open_study
 from fechner.experiment.collection import collect, rehearse
 from fechner.experiment.inputs import Inputs, read_inputs
@@ -28,7 +30,9 @@ from training.runs.models import Dataset, Sweep
 from training.runs.sweeps import queue_sweep
 
 
-def run_experiment(experiment: Experiment, out: Path | None, simulate: int | None, bars: ProgressBars) -> None:
+def run_experiment(
+    experiment: Experiment, out: Path | None, simulate: int | None, bars: ProgressBars, project_name: str | None = None
+) -> None:
     if simulate and not experiment.study:
         raise InputError("--simulate needs a [study], but this file imports its answers")
     out = out or Path("results") / (f"{experiment.name}-simulated" if simulate else experiment.name)
@@ -38,17 +42,18 @@ def run_experiment(experiment: Experiment, out: Path | None, simulate: int | Non
     has_sweep = bool(inputs.train.models or inputs.evaluations)
 
     migrate()
+    project = project_named(project_name)
     with ExitStack() as servers:
         if isinstance(source := inputs.source, Draft):
-            dataset = _collect_and_export(experiment, source, simulate, servers, bars)
+            dataset = _collect_and_export(project, experiment, source, simulate, servers, bars)
         elif source:
             for mapping in source.mappings if isinstance(source, Imported) else ():
                 bars.say(mapping)
-            dataset = _frozen(experiment.edition, source, progress)
+            dataset = _frozen(project, experiment.edition, source, progress)
         else:
             first, its_data = inputs.evaluations[0]
             assert its_data
-            dataset = _frozen(Edition(first.name, experiment.seed), its_data, progress)
+            dataset = _frozen(project, Edition(first.name, experiment.seed), its_data, progress)
         bars.say(summary(dataset.frozen.manifest))
         unused_rows = source.unused.runs if isinstance(source, Imported) else []
         if not (has_sweep and holds_training(out)):  # an earlier report stays until there is a new one
@@ -63,8 +68,8 @@ def run_experiment(experiment: Experiment, out: Path | None, simulate: int | Non
     bars.say(f"Results are in {out}" + (f". Start with {out / 'report.html'}" if sweep else ""))
 
 
-def _frozen(edition: Edition, data: Imported | PsychDataset, progress: Progress) -> Dataset:
-    return register(data) if isinstance(data, PsychDataset) else freeze_files(edition, data, progress)
+def _frozen(project: Project, edition: Edition, data: Imported | PsychDataset, progress: Progress) -> Dataset:
+    return register(project, data) if isinstance(data, PsychDataset) else freeze_files(project, edition, data, progress)
 
 
 def _queue(experiment: Experiment, inputs: Inputs, dataset: Dataset, progress: Progress) -> Sweep:
@@ -72,7 +77,7 @@ def _queue(experiment: Experiment, inputs: Inputs, dataset: Dataset, progress: P
 
     def frozen(name: str, data: Imported | PsychDataset) -> Dataset:
         if (key := (name, id(data))) not in done:
-            done[key] = _frozen(Edition(name, experiment.seed), data, progress)
+            done[key] = _frozen(dataset.project, Edition(name, experiment.seed), data, progress)
         return done[key]
 
     transfers = [(how, frozen(how.name, to)) for how, to in zip(experiment.transfer, inputs.targets, strict=True)]
@@ -100,9 +105,11 @@ def show_preview(experiment: Experiment, bars: ProgressBars) -> None:
 
 
 def _collect_and_export(
-    experiment: Experiment, draft: Draft, simulate: int | None, servers: ExitStack, bars: ProgressBars
+    project: Project, experiment: Experiment, draft: Draft, simulate: int | None, servers: ExitStack, bars: ProgressBars
 ) -> Dataset:
-    study = open_study(experiment.name, draft, simulated_people=simulate, publication=experiment.publication)
+    study = open_study(
+        experiment.name, draft, simulated_people=simulate, publication=experiment.publication, project=project
+    )
     if simulate:
         rehearse(study, simulate, bars)
     else:

@@ -44,6 +44,7 @@ class Command(FechnerCommand):
         add("--answer", dest="answers", type=pair, action="append", metavar="GIVEN=MEANT")
         add("--name", default="imported")
         add("--out", type=Path, metavar="DIR", help="where the dataset is copied to (default: results/NAME)")
+        add("--project", metavar="NAME", help="in which the dashboard shows it (default: Lab)")
         add("--preview", action="store_true", help="show how the columns would be read, and stop")
 
     def handle(self, file: Path | None, name: str, out: Path | None, preview: bool, **options: Any) -> None:
@@ -72,4 +73,4 @@ class Command(FechnerCommand):
             if preview:
                 show_preview(experiment, bars)
             else:
-                run_experiment(experiment, out, None, bars)
+                run_experiment(experiment, out, None, bars, options["project"])

@@ -25,6 +25,7 @@ class Command(FechnerCommand):
         parser.add_argument(
             "--simulate", type=people, metavar="N", help="let up to N simulated participants answer a copy of the study"
         )
+        parser.add_argument("--project", metavar="NAME", help="in which the dashboard shows it (default: Lab)")
         parser.add_argument("--preview", action="store_true", help="show how [responses] would be read, and stop")
 
     def handle(self, file: Path, out: Path | None, simulate: int | None, preview: bool, **options: Any) -> None:
@@ -34,7 +35,7 @@ class Command(FechnerCommand):
                 if preview:
                     show_preview(experiment, bars)
                 else:
-                    run_experiment(experiment, out, simulate, bars)
+                    run_experiment(experiment, out, simulate, bars, options["project"])
         except KeyboardInterrupt:
             self.stderr.write("Stopped. Run the same command to resume.")
             sys.exit(130)

@@ -1,0 +1,66 @@
+"""The files of datasets and sweeps, for pages and the API alike."""
+
+import shutil
+from functools import partial
+from typing import Any
+
+from django.http import Http404, HttpResponse, HttpResponseBase
+
+from experiments.datasets.errors import InputError
+from experiments.datasets.importing.rows import Unused
+from experiments.datasets.publishing.conversions import CONVERSIONS
+from experiments.datasets.tables import write_table
+from experiments.projects.log import Kind, log
+from fechner.dashboard.downloads import download
+from training.engine.results import CEILINGS
+from training.runs.erasure import is_offered
+from training.runs.finished import FinishedRun
+from training.runs.models import Dataset, Sweep
+from training.runs.sweeps import LOG, REPORT, export_brainscore
+
+LOG_TAIL_BYTES = 100_000
+TABLES = ("results.csv", "comparisons.csv", CEILINGS)
+
+
+def dataset_file(dataset: Dataset, name: str, by: Any) -> HttpResponseBase:
+    if not is_offered(dataset):
+        raise Http404
+    if name == "labels.csv":
+        response = download(name, partial(shutil.copyfile, dataset.frozen.folder / name))
+    elif name == "unused.csv":
+        response = download(name, lambda path: write_table(path, Unused.COLUMNS, dataset.unused_rows, simulated=False))
+    elif name in CONVERSIONS and CONVERSIONS[name].suits(dataset.frozen.manifest):
+        ending = ("" if name == "zip" else f" {name}") + CONVERSIONS[name].ending
+        response = download(f"{dataset}{ending}", partial(CONVERSIONS[name].write, dataset.frozen))
+    else:
+        raise Http404
+    log(dataset.project_id, by, Kind.EXPORTED, f"Downloaded {dataset} ({name}).")
+    return response
+
+
+def sweep_file(sweep: Sweep, name: str) -> HttpResponseBase:
+    if name == LOG:
+        text = b"The trainer has written nothing."
+        if (path := sweep.folder / LOG).exists() and (size := path.stat().st_size):
+            with path.open("rb") as file:
+                file.seek(max(0, size - LOG_TAIL_BYTES))
+                text = file.read()
+        return HttpResponse(text, "text/plain; charset=utf-8")
+    if sweep.status != Sweep.Status.DONE or name not in (REPORT, *TABLES) or not (sweep.folder / name).exists():
+        raise Http404
+    if name == REPORT:
+        return HttpResponse((sweep.folder / name).read_bytes())
+    return download(name, partial(shutil.copyfile, sweep.folder / name))
+
+
+def run_file(finished: FinishedRun, name: str) -> HttpResponseBase:
+    run = finished.record.run
+    title = f"{run.model} {run.arm} seed {run.seed}"
+    if name == "weights.zip":
+        return download(f"{title}.zip", finished.write_weights)
+    if name != "brainscore.zip":
+        raise Http404
+    try:
+        return download(f"{title} for Brain-Score.zip", partial(export_brainscore, finished.folder))
+    except InputError as error:
+        return HttpResponse(str(error).replace(str(finished.sweep.folder), ""), "text/plain; charset=utf-8", 409)
