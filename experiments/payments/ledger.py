@@ -85,7 +85,8 @@ def confirm(study: Study, route: Route, digest: str, cost: Decimal, by: Any) -> 
                 payout.save(update_fields=["cost"])
             payouts.append(payout)
         Listing.objects.filter(study=study).update(next_check_at=timezone.now())
-        what = f"{route.label.lower()}s of {money(study, dues.amount)} for {dues.people:,} in {study}"
+        kinds = "approvals" if route == Route.APPROVAL else "bonuses"
+        what = f"{kinds} of {money(study, dues.amount)} for {dues.people:,} in {study}"
         log(study.project_id, by, Kind.PAID, f"Confirmed {what}." if listing else f"Made a list of {what}.")
     return payouts
 

@@ -92,9 +92,9 @@ def _refresh(study: Study, memory: _Memory) -> None:
 
 
 def _pay(study: Study, completed: list[Session]) -> dict[str, Any]:
-    """By the median time, as Prolific judges it."""
+    """By the median time, as Prolific judges it. Simulated people take no time to read."""
     spans = [(s.ended_at - s.consented_at).total_seconds() / 60 for s in completed if s.ended_at and s.consented_at]
-    if not (spans and (minutes := statistics.median(spans)) > 0):
+    if study.simulated or not (spans and (minutes := statistics.median(spans)) > 0):
         return {}
     reward = Payment.objects.filter(session=completed[0]).values_list("amount", flat=True).first() or 0
     return {"minutes": minutes, "hourly": 60 * float(reward) / minutes}

@@ -122,12 +122,12 @@ class Session(models.Model):
 
     class Status(models.TextChoices):
         ACTIVE = "active"
-        DROPPED_OUT = "dropped_out"
+        DROPPED_OUT = "dropped_out", "Dropped out"
         COMPLETE = "complete"
         DECLINED = "declined", "Declined consent"
-        WRONG_DEVICE = "wrong_device"
+        WRONG_DEVICE = "wrong_device", "Wrong device"
         FULL = "full", "Found it full"
-        FAILED_PRACTICE = "failed_practice"
+        FAILED_PRACTICE = "failed_practice", "Failed practice"
         QUIT = "quit", "Stopped early"
         TECHNICAL = "technical", "Technical failure"
         WITHDRAWN = "withdrawn"

@@ -29,6 +29,10 @@ export class Curves {
       this.box,
     );
     new ResizeObserver(() => this.plot.setSize({ width: this.box.clientWidth, height: HEIGHT })).observe(this.box);
+    // A canvas does not follow the theme by itself.
+    const repaint = () => this.plot.redraw(false, true);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaint);
+    new MutationObserver(repaint).observe(document.documentElement, { attributeFilter: ["data-theme"] });
   }
 
   add(key, epoch, value) {

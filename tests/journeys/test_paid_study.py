@@ -86,6 +86,7 @@ def publish(page, prolific):
     page.click("text=Review the cost of topping up")
     page.click("button:text-is('Add places for 0.80 GBP')")
     assert (prolific.spent, prolific.study["total_available_places"]) == (320, 4)
+    expect(page.locator(".figures dd").first).to_have_text("4")
     inspect(page, "recruit")
 
 

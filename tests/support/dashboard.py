@@ -26,6 +26,7 @@ def inspect(page, name):
         found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
         serious = [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
         if folder := os.environ.get("FECHNER_SCREENSHOTS"):
+            page.evaluate("scrollTo(0, 0)")
             page.screenshot(path=f"{folder}/{name}-{view}.png", full_page=True)
         assert not serious, (name, view, serious)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, (name, view)

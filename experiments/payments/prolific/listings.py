@@ -152,11 +152,12 @@ def open_places(listing: Listing, places: int, confirmed: Decimal, by: Any) -> N
         require_budget(row.get(), confirmed)
         if not row.filter(costed_places=had).update(costed_places=places, cost=F("cost") + confirmed):
             raise InputError("Somebody else has just done that.")
-        what = "Topped up" if listing.is_published else "Published"
-        log(study.project_id, by, Kind.PAID, f"{what} {study} with {places:,} places, for {money(study, confirmed)}.")
+        what = f"Topped up {study} to" if listing.is_published else f"Published {study} with"
+        log(study.project_id, by, Kind.PAID, f"{what} {places:,} places, for {money(study, confirmed)}.")
     try:
         if listing.is_published:
             client.set_places(listing.remote_id, places)
+            row.update(places=places)
         else:
             client.transition(listing.remote_id, "PUBLISH")
             row.update(status="PUBLISHING")

@@ -20,7 +20,7 @@ class Migration(migrations.Migration):
                 ('exit', models.CharField(blank=True, help_text='How it first ended, which decides its code.', max_length=20)),
                 ('nonce', models.CharField(default=experiments.studies.models.random_key, max_length=16)),
                 ('preview', models.BooleanField(default=False)),
-                ('status', models.CharField(choices=[('active', 'Active'), ('dropped_out', 'Dropped Out'), ('complete', 'Complete'), ('declined', 'Declined consent'), ('wrong_device', 'Wrong Device'), ('full', 'Found it full'), ('failed_practice', 'Failed Practice'), ('quit', 'Stopped early'), ('technical', 'Technical failure'), ('withdrawn', 'Withdrawn')], max_length=20)),
+                ('status', models.CharField(choices=[('active', 'Active'), ('dropped_out', 'Dropped out'), ('complete', 'Complete'), ('declined', 'Declined consent'), ('wrong_device', 'Wrong device'), ('full', 'Found it full'), ('failed_practice', 'Failed practice'), ('quit', 'Stopped early'), ('technical', 'Technical failure'), ('withdrawn', 'Withdrawn')], max_length=20)),
                 ('condition', models.CharField(blank=True, max_length=80)),
                 ('seed', models.CharField(blank=True, max_length=40)),
                 ('topping_up', models.BooleanField(default=False, help_text='The pool had less than a whole session left.')),

@@ -1,6 +1,7 @@
 """Small charts, laid out for templates/dashboard/parts/chart.html. Places run from 0 to 100."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from training.runs.report.scale import CLASS_COLOURS, Scale
@@ -17,13 +18,15 @@ def histogram(bars: dict[str, Any], across_label: str, up_label: str, *, centred
     """`centred` puts bars of single whole numbers over their number."""
     step, counts = bars["step"], bars["counts"]
     shift = 0.5 * (centred and step == 1)
-    across, up = Scale.over([0, step * len(counts)], finest=1), Scale.over([0, max(counts)], finest=1)
+    across, up = Scale.over([0, step * (len(counts) - 2 * shift)], finest=1), Scale.over([0, max(counts)], finest=1)
+    across = replace(across, low=across.low - shift, high=across.high + shift)
+    width = across.place(across.low + step)
     drawn = [
         {"left": across.place(step * (at - shift)), "top": 100 - up.place(count), "height": up.place(count)}
         for at, count in enumerate(counts)
         if count
     ]
-    return _frame(across, up, across_label, up_label) | {"bars": drawn, "width": round(0.92 * across.place(step), 2)}
+    return _frame(across, up, across_label, up_label) | {"bars": drawn, "width": round(0.92 * width, 2)}
 
 
 def lines(

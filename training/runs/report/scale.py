@@ -29,5 +29,6 @@ class Scale:
 
     @property
     def ticks(self) -> list[tuple[str, float]]:
-        values = (self.step * n for n in range(round(self.low / self.step), round(self.high / self.step) + 1))
+        first, last = math.ceil(self.low / self.step - 1e-6), math.floor(self.high / self.step + 1e-6)
+        values = (self.step * n for n in range(first, last + 1))
         return [(f"{value:g}", self.place(value)) for value in values]
