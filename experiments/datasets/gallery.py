@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from experiments.datasets.errors import InputError, first_few
+from experiments.datasets.images import of_other_formats
 from experiments.datasets.progress import Progress
 from experiments.datasets.records import Stimulus
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
@@ -23,11 +24,12 @@ class Problem(NamedTuple):
 
 
 def read_gallery(section: StimuliSection, store: Path, progress: Progress) -> tuple[list[Stimulus], dict[str, Any]]:
-    """Damaged images are left out, and listed."""
+    """From a zip. Images that cannot be read are left out, and listed."""
     damaged: list[str] = []
     stimuli = [stimulus for stimulus in read_stimuli(section, store, progress, damaged).stimuli if stimulus.file]
     if not stimuli:
         raise InputError(f"{section.images}: cannot read {first_few(damaged)}")
+    damaged += [f"{path!r} (save it as PNG or JPEG)" for path in of_other_formats(section.images)]
     return stimuli, describe_gallery(stimuli, store, damaged)
 
 
@@ -47,7 +49,7 @@ def describe_gallery(stimuli: Sequence[Stimulus], store: Path, damaged: Sequence
 
 def _problems(stimuli: Sequence[Stimulus], sizes: list[tuple[int, int]], damaged: Sequence[str]) -> Iterator[Problem]:
     if damaged:
-        yield Problem(f"Damaged, and left out ({len(damaged):,}): {first_few(sorted(damaged), SHOWN)}.")
+        yield Problem(f"Unreadable, and left out ({len(damaged):,}): {first_few(sorted(damaged), SHOWN)}.")
     copies = defaultdict(list)
     for at, stimulus in enumerate(stimuli):
         copies[stimulus.file].append(at)

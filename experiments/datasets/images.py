@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import mimetypes
 import os
 import shutil
 import tempfile
@@ -118,6 +119,13 @@ def _checked(source: Path, files: Iterator[SourceImage]) -> dict[str, SourceImag
     if not images:
         raise InputError(f"{source}: holds no images (looked for {', '.join(sorted(ENDINGS))})")
     return dict(sorted(images.items()))
+
+
+def of_other_formats(archive: Path) -> list[str]:
+    """Pictures in a zip that are passed over, such as HEIC or SVG."""
+    with zipfile.ZipFile(archive) as opened:
+        paths = [path for path in map(PurePosixPath, opened.namelist()) if path.suffix.lower() not in ENDINGS]
+    return [str(p) for p in paths if not _is_hidden(p) and (mimetypes.guess_type(p.name)[0] or "").startswith("image/")]
 
 
 def store_images(

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
 from experiments.datasets.errors import InputError
@@ -23,6 +23,7 @@ MAX_BONUS = Decimal(1000)
 # The most that Prolific advises for one call.
 PEOPLE_PER_BONUS_CALL = 200
 State = Payout.State
+DUE_AS_BONUS = {"state": Entry.State.DUE, "route": Route.BONUS, "payout": None}
 
 
 def money(study: Study, amount: Decimal) -> str:
@@ -120,6 +121,11 @@ def settle(payout: Payout, was: Sequence[Payout.State], *, is_paid: bool, note: 
 
 
 def settle_by_hand(payout: Payout, *, is_paid: bool, by: Any) -> None:
+    take_erased_off_lists(payout.study)
+    _settle_and_log(Payout.objects.get(pk=payout.pk), is_paid=is_paid, by=by)
+
+
+def _settle_and_log(payout: Payout, *, is_paid: bool, by: Any) -> None:
     outcome, study = "paid" if is_paid else "not paid", payout.study
     if not settle(payout, [State.LISTED, State.UNKNOWN], is_paid=is_paid, note=f"{by} recorded it as {outcome}."):
         raise InputError(f"{payout} has been settled already.")
@@ -128,17 +134,43 @@ def settle_by_hand(payout: Payout, *, is_paid: bool, by: Any) -> None:
 
 def record_paid_elsewhere(session: Session, by: Any) -> None:
     study = session.study
+    take_erased_off_lists(study)
     with pool.locked(study):
-        for dues in (dues_of(study, route) for route in Route):
-            if theirs := [due for due in (*dues.payable, *dues.unreachable) if due.session == session.pk]:
-                settle_by_hand(_pay_out(study, dues.route, theirs, State.LISTED, by), is_paid=True, by=by)
+        if pending := session.entries.filter(state=Entry.State.PENDING).first():
+            raise InputError(f"This person is in {pending.payout}, and would be paid twice. Settle that first.")
+        session.entries.filter(state=Entry.State.REFUSED).update(**DUE_AS_BONUS)
+        owed = {
+            dues.route: theirs
+            for dues in (dues_of(study, route) for route in Route)
+            if (theirs := [due for due in (*dues.payable, *dues.unreachable) if due.session == session.pk])
+        }
+        if not owed:
+            raise InputError("Nothing is due to this person.")
+        for route, theirs in owed.items():
+            _settle_and_log(_pay_out(study, route, theirs, State.LISTED, by), is_paid=True, by=by)
+
+
+def take_erased_off_lists(study: Study) -> None:
+    """A list cannot name them any more, so recording it as paid must not count them."""
+    erased = Entry.objects.filter(
+        payout__study=study, payout__state=State.LISTED, session__status=Session.Status.WITHDRAWN
+    )
+    if not erased.exists():
+        return
+    with pool.locked(study):
+        for payout in list(study.payouts.filter(pk__in=erased.values("payout"))):
+            sessions = ", ".join(sorted({str(entry.session_id) for entry in erased.filter(payout=payout)}))
+            erased.filter(payout=payout).update(**DUE_AS_BONUS)
+            left = payout.entries.aggregate(people=Count("session", distinct=True), amount=Sum("amount", default=0))
+            Payout.objects.filter(pk=payout.pk).update(**left)
+            log(study.project_id, "Fechner", Kind.PAID, f"Took the erased off {payout} in {study}: session {sessions}.")
 
 
 def owe_refused_as_bonuses(study: Study, by: Any) -> None:
     """For people who completed the study, but whose submission can no longer be approved."""
     with pool.locked(study):
         refused = Entry.objects.filter(session__study=study, state=Entry.State.REFUSED, amount__gt=0)
-        count = refused.update(state=Entry.State.DUE, route=Route.BONUS, payout=None)
+        count = refused.update(**DUE_AS_BONUS)
         log(study.project_id, by, Kind.PAID, f"Turned {count:,} refused approvals in {study} into bonuses.")
 
 
@@ -149,6 +181,7 @@ def totals_by(payout: Payout, key: str) -> list[tuple[str, Decimal]]:
 
 def write_list(payout: Payout, path: Path) -> None:
     """For Prolific, lines to paste into its bulk approval or bulk bonus. For other recruiters, a table."""
+    take_erased_off_lists(payout.study)
     totals = totals_by(payout, "session__participant")
     if payout.study.recruiter != "prolific":
         write_table(path, ["participant", "amount"], totals, simulated=payout.study.simulated, encoding="utf-8-sig")

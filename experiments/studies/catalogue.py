@@ -69,7 +69,7 @@ class Catalogue:
     def require_classes(self, task: str) -> None:
         if unlabelled := [repr(stimulus.image) for stimulus in self.stimuli if not stimulus.label]:
             raise InputError(
-                f"stimuli.images: the {task} task needs at least two classes, but there is no label for "
+                f"stimuli.images: the {task} task needs a class for every image, but there is no label for "
                 f"{first_few(unlabelled, 3)}; use a folder for each class, or a table with a `label` column"
             )
         if len(self.classes) < 2:

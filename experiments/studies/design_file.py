@@ -24,7 +24,7 @@ from experiments.studies.opening import Draft, draft_study
 from experiments.studies.tasks import parse_design
 from experiments.studies.tasks.base import Task
 
-TRIAL_LIST, TABLE, IMAGES = "trials.csv", "stimuli.csv", "images"
+EXPERIMENT, TRIAL_LIST, TABLE, IMAGES = "experiment.toml", "trials.csv", "stimuli.csv", "images"
 LATER_SECTIONS = ("train", "transfer", "evaluate", "counterparts")
 
 
@@ -84,7 +84,7 @@ class DesignFile(Section):
         columns = ("image", "label", "text", "group", "split")
         table = csv_text([columns, *([getattr(s, column) for column in columns] for s in stimuli)])
         with zipfile.ZipFile(path, "w") as bundle:
-            bundle.writestr("experiment.toml", self.as_toml(has_trial_list=bool(trial_list)))
+            bundle.writestr(EXPERIMENT, self.as_toml(has_trial_list=bool(trial_list)))
             bundle.writestr(TABLE, table)
             if trial_list:
                 bundle.writestr(TRIAL_LIST, trial_list)

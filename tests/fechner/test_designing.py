@@ -99,7 +99,7 @@ def test_a_gallery_lists_its_problems(glyphs, tmp_path):
         text.split()[0]: [drafts.stimuli_of(draft)[at].image for at in some] for text, some in draft.gallery["problems"]
     }
     assert problems == {
-        "Damaged,": [],
+        "Unreadable,": [],
         "The": ["glyph-01/01.png", "glyph-02/copy.png"],
         "No": ["loose.png"],
         "Sizes": ["loose.png"],
@@ -157,9 +157,13 @@ def test_a_clone_and_a_downloaded_file_are_the_same_design(admin_client, glyphs,
     assert draft.study.task.model_dump(exclude={"exits"}) == study.task.model_dump(exclude={"exits"})
     assert draft.study != study and draft.study.codes["quit"] != study.codes["quit"]
 
-    zipfile.ZipFile(io.BytesIO(downloaded(admin_client.get(f"{page_of(study)}files/experiment.zip")))).extractall(
-        tmp_path
-    )
+    bundle = downloaded(admin_client.get(f"{page_of(study)}files/experiment.zip"))
+    upload = SimpleUploadedFile("experiment.zip", bundle)
+    see_through(uploaded := drafts.start(study.project, upload, intent=StudyDraft.Intent.OPEN)[0])
+    assert uploaded.study.task.model_dump() == study.task.model_dump()
+    assert uploaded.study.catalogue.stimuli == study.catalogue.stimuli
+
+    zipfile.ZipFile(io.BytesIO(bundle)).extractall(tmp_path)
     file = read_file(tmp_path / "experiment.toml", Experiment)
     again = draft_study(file.study, file.stimuli, read_stimuli(file.stimuli, settings.IMAGE_STORE), file.seed)
     assert again.stimuli == study.catalogue.stimuli and len(again.listed) == 2 * has_list
@@ -169,6 +173,8 @@ def test_a_clone_and_a_downloaded_file_are_the_same_design(admin_client, glyphs,
 @pytest.mark.django_db(transaction=True)
 def test_the_api_goes_from_an_experiment_file_to_a_queued_sweep(client, admin_user, glyphs, tmp_path):
     headers = {"authorization": f"Bearer {issue_token(admin_user, 'test')}"}
+
+    assert "/api/v1/sweeps" in client.get("/api/v1/openapi.json", headers=headers).json()["paths"]
 
     def post(path, body=None):
         return client.post(f"/api/v1/{path}", body or {}, content_type="application/json", headers=headers)

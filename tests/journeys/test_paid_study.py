@@ -1,6 +1,7 @@
 """A whole paid study from the dashboard, on a real `serve`, against the fake Prolific."""
 
 import base64
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -37,19 +38,22 @@ def tab(page, name):
 
 def design(page, glyphs, folder):
     (shutil.copytree(glyphs, folder / "letters") / "glyph-01/broken.png").write_text("no image")
+    (folder / "letters/glyph-02/phone.heic").write_text("another format")
     shutil.copy(glyphs / "glyph-01/01.png", folder / "letters/glyph-01/again.png")
     archive = Path(shutil.make_archive(folder / "letters", "zip", folder / "letters"))
     page.click("text=New study")
     inspect(page, "new-study")
     page.evaluate(DROP, ["[data-drop]", base64.b64encode(archive.read_bytes()).decode()])
     expect(page.locator("#counts")).to_have_text("81 images in 8 classes", timeout=30_000)
-    expect(page.locator(".callout:visible").first).to_contain_text("glyph-01/broken.png")
+    expect(page.locator(".callout:visible").first).to_contain_text(re.compile(r"broken\.png.*phone\.heic"))
     inspect(page, "gallery")
 
     page.click("text=Design the task")
+    page.fill("[name=reward]", "7")
     page.select_option("#preset", "psych-omniglot")
     page.click("text=Use this preset")
     expect(page.locator("[name=blur]")).to_have_value("0 1 2 3 4 5")
+    assert float(page.input_value("[name=reward]")) == 7
     for name, value in (DESIGN | {"fixation_ms": 50, "gap_ms": 0, "more": LENIENT}).items():
         page.fill(f"[name={name}]", str(value))
     expect(page.locator("#estimate dd").first).to_have_text("11")
@@ -126,7 +130,7 @@ def review(page):
     inspect(page, "images")
     tab(page, "Quality")
     inspect(page, "quality")
-    page.locator("button:text-is('removes 1')").first.click()
+    page.locator("button:text-is('would remove 1')").first.click()
     page.click("button:text-is('Exclude')")
     expect(page.locator(".badge:text-is('excluded')")).to_have_count(1)
     page.fill("#find", "ann")

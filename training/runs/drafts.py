@@ -15,14 +15,14 @@ from experiments.datasets.records import Stimulus
 from experiments.datasets.sections import MAX_FILE_BYTES
 from experiments.datasets.stimuli import StimuliSection
 from experiments.projects.models import Project
-from experiments.studies.design_file import DesignFile, design_of, read_design
+from experiments.studies.design_file import EXPERIMENT, TABLE, TRIAL_LIST, DesignFile, design_of, read_design
 from experiments.studies.models import Study
 from experiments.studies.opening import Draft, open_study
 from experiments.studies.simulation import simulate
 from training.runs.exports import hide_upload_folder
 from training.runs.jobs import Claim, row_of
 from training.runs.models import StudyDraft
-from training.runs.uploads import store_upload, trial_list_from
+from training.runs.uploads import bundled, store_upload, trial_list_from
 
 MAX_SIMULATED = 2000
 Intent, Status = StudyDraft.Intent, StudyDraft.Status
@@ -56,6 +56,9 @@ def start(
     """From uploaded files. Also gives the sections of the experiment file that were left out."""
     given: dict[str, Any] = {"name": re.sub(r"^[\W_]+|[^\w .+(),'-]", "", Path(images.name).stem)[:80] or "study"}
     left_out: list[str] = []
+    if not experiment and (inside := bundled(images)):
+        experiment = inside[EXPERIMENT]
+        table, trial_list = table or inside.get(TABLE), trial_list or inside.get(TRIAL_LIST)
     if experiment:
         found, left_out = read_design(
             experiment.read(MAX_FILE_BYTES + 1), experiment.name, has_trial_list=bool(trial_list)

@@ -25,6 +25,8 @@ def return_url(session: Session, exit: str) -> str | None:
 def set_recruiter(study: Study, recruiter: str, exits: dict[str, Exit], workspace: str, by: Any) -> None:
     """With a `workspace`, only people whom Prolific vouches for can take part."""
     codes = {exit: exits[exit].code or code for exit, code in study.codes.items()}
+    if any("://" in code for code in codes.values()):
+        raise InputError("A code holds an address. Paste that under Address to return to, or keep only its code.")
     if sum(code == codes["complete"] for code in codes.values()) > 1:
         raise InputError("Only people who complete the study may get its completion code.")
     Study.objects.filter(pk=study.pk).update(

@@ -19,12 +19,17 @@ class Token(HttpBearer):
         return user_with(token)
 
 
+def _for_any_account(view: Any) -> Any:
+    """Browsers bring a login, and generators of clients a token."""
+    return lambda request, **given: (view if Token()(request) else login_required(view))(request, **given)
+
+
 api = NinjaAPI(
     title="Fechner",
     version="1",
     description="Make a token on your account's page, and send it as `Authorization: Bearer TOKEN`. It has your roles.",
     auth=Token(),
-    docs_decorator=login_required,
+    docs_decorator=_for_any_account,
 )
 api.add_router("", studies.router)
 api.add_router("/datasets", training.datasets)

@@ -55,6 +55,11 @@ class NewAccount(forms.ModelForm):
         labels = {"is_superuser": "Administrator"}
         help_texts = {"username": "", "is_superuser": "Manages accounts, and reaches every project."}
 
+    def clean_username(self) -> str:
+        if User.objects.filter(username__iexact=(name := self.cleaned_data["username"])).exists():
+            raise forms.ValidationError("There is an account of that name already.")
+        return name
+
 
 class Accounts(Page):
     template, section, title = "accounts", "accounts", "Accounts"

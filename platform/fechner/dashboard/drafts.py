@@ -131,11 +131,16 @@ class Design(DraftTab):
     def do_open(self) -> HttpResponse | None:
         return self._save(StudyDraft.Intent.OPEN)
 
-    def do_preset(self) -> None:
+    def do_preset(self) -> HttpResponse | None:
+        if refusal := self._save():
+            return refusal
         if not (preset := PRESETS.get(self.posted("preset"))):
             raise InputError("Choose a preset.")
+        self.record.refresh_from_db(fields=["design"])
         kept = {key: value for key, value in self._design.study.items() if key in THE_LABS_OWN}
         drafts.change(self.record, DesignFile.checked(self._design.stored | {"study": kept | preset.design}))
+        self.tell(f"The design is now that of {preset.title}. Your reward, texts and questions stay.")
+        return None
 
 
 class Preview(RecordPage):

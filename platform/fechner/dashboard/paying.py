@@ -17,6 +17,7 @@ from experiments.payments.ledger import money
 from experiments.payments.models import Entry, Listing, Payout, Route, Submission
 from experiments.payments.prolific.bonuses import evidence_on
 from experiments.payments.prolific.client import Client
+from experiments.payments.prolific.listings import reward_of
 from experiments.projects.log import Kind, log
 from experiments.projects.models import Role
 from experiments.studies.models import Session
@@ -49,6 +50,7 @@ class Pay(StudyTab):
     readers = Role.MEMBER
 
     def context(self) -> dict[str, Any]:
+        ledger.take_erased_off_lists(self.record)
         study, version = self.record, Payments(self.record.pk).read()["version"]
         entries, listing = Entry.objects.filter(session__study=study), Listing.objects.filter(study=study).first()
         approvals, bonuses = (dues_of(study, route) for route in Route)
@@ -58,6 +60,7 @@ class Pay(StudyTab):
         return {
             "version": version,
             "listing": listing,
+            "reward": reward_of(study),
             "no_worker": listing and not workers.living().exists(),
             "dues": [("Rewards", approvals), ("Part pay and bonuses", bonuses)],
             "has_due_bonuses": any(due.kind == Entry.Kind.BONUS for due in (*bonuses.payable, *bonuses.unreachable)),

@@ -3,6 +3,7 @@
 import math
 from decimal import Decimal
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import forms
 from django.db.models import Count
@@ -137,7 +138,8 @@ class Recruit(StudyTab):
         given = form.cleaned_data
         exits = {exit: Exit(code=given[f"code_{exit}"], url=given[f"url_{exit}"] or None) for exit in EXITS}
         set_recruiter(self.record, given["recruiter"], exits, given["workspace"], self.user)
-        self.tell("The links and codes are saved.")
+        back_to = urlsplit(exits["complete"].url or RECRUITERS[given["recruiter"]].usual_url).hostname
+        self.tell(f"Saved. Whoever completes gets their code, and is sent {f'to {back_to}' if back_to else 'nowhere'}.")
         return None
 
     def do_limit(self) -> None:

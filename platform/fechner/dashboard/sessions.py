@@ -103,3 +103,4 @@ class SessionPage(RecordPage):
 
     def do_paid_elsewhere(self) -> None:
         ledger.record_paid_elsewhere(self.record, self.user)
+        self.tell("It is recorded as paid.")

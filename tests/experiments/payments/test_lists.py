@@ -77,6 +77,36 @@ def test_an_id_cannot_write_its_own_line_and_an_erased_one_is_still_owed(tmp_pat
     assert len(dues_of(study, Route.APPROVAL).unreachable) == 2 and erased.entries.get().state == "paid"
 
 
+@pytest.mark.parametrize("recruiter", ["prolific", "lab"])
+def test_somebody_erased_while_on_a_list_is_not_counted_as_paid(tmp_path, recruiter):
+    study = study_on(recruiter)
+    stays, leaves = (Person(study, name).consent().finish() for name in ("ann", "bo"))
+    payout, _ = listed(study, Route.APPROVAL, tmp_path)
+    endings.withdraw(leaves)
+    ledger.settle_by_hand(payout, is_paid=True, by="test")
+    payout.refresh_from_db()
+    assert (payout.people, payout.amount, stays.entries.get().state) == (1, Decimal("1.5"), "paid")
+    owed = [(due.session, due.amount) for route in Route for due in dues_of(study, route).unreachable]
+    assert owed == [(leaves.pk, Decimal("1.5"))]
+    ledger.record_paid_elsewhere(leaves, "test")
+    assert leaves.entries.get().state == "paid"
+
+
+def test_nobody_on_a_list_can_also_be_paid_in_another_way(tmp_path):
+    session = Person(study := study_on("prolific"), "ann").consent().finish()
+    payout, _ = listed(study, Route.APPROVAL, tmp_path)
+    with pytest.raises(InputError, match=f"is in {payout}, and would be paid twice"):
+        ledger.record_paid_elsewhere(session, "test")
+    ledger.settle_by_hand(payout, is_paid=True, by="test")
+    with pytest.raises(InputError, match="Nothing is due"):
+        ledger.record_paid_elsewhere(session, "test")
+
+
+def test_without_a_reward_those_who_completed_can_still_be_approved(tmp_path):
+    Person(study := make_study(), "ann").consent().finish()
+    assert listed(study, Route.APPROVAL, tmp_path)[1][1:] == ["ann,0.00"]
+
+
 def test_a_confirmation_holds_once_and_only_for_what_it_showed():
     study = study_on("lab")
     Person(study).consent().finish()
@@ -115,3 +145,5 @@ def test_each_recruiter_gets_its_link_and_its_people_back():
     assert RECRUITERS["prolific"].link("L", ["pid"]) == "L?pid={{%PROLIFIC_PID%}}"
     with pytest.raises(InputError, match="Only people who complete"):
         set_recruiter(study, "prolific", dict.fromkeys(EXITS, Exit(code="SAME")), "", "test")
+    with pytest.raises(InputError, match="A code holds an address"):
+        set_recruiter(study, "prolific", dict.fromkeys(EXITS, Exit()) | {"quit": Exit(code="https://a/b")}, "", "test")

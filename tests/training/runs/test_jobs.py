@@ -5,6 +5,7 @@ import pytest
 from django.utils import timezone
 
 from experiments.datasets.errors import InputError
+from experiments.projects.models import default_project
 from tests.support.programs import eventually
 from tests.support.studies import Person, make_study
 from training.runs import jobs
@@ -13,6 +14,10 @@ from training.runs.foreground import see_through
 from training.runs.models import Dataset
 
 pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def queued_job():
+    return Dataset.objects.create(project=default_project())
 
 
 def status():
@@ -26,7 +31,7 @@ def until_interrupted(claim):
 
 
 def test_a_job_that_two_workers_see_runs_once():
-    Dataset.objects.create()
+    queued_job()
     ran = []
     for seen in [Dataset.objects.get(), Dataset.objects.get()]:
         jobs.execute(seen, lambda job, claim: ran.append(status()))
@@ -40,12 +45,12 @@ def test_a_failure_keeps_its_reason(error, reason):
     def fail(job, claim):
         raise error
 
-    jobs.execute(Dataset.objects.create(), fail)
+    jobs.execute(queued_job(), fail)
     assert (status(), Dataset.objects.get().error) == ("failed", reason)
 
 
 def test_cancel_stops_running_work_and_requeue_lets_it_run_again():
-    jobs.execute(job := Dataset.objects.create(), lambda job, claim: (jobs.cancel(job), until_interrupted(claim)))
+    jobs.execute(job := queued_job(), lambda job, claim: (jobs.cancel(job), until_interrupted(claim)))
     assert status() == "cancelled"
     jobs.requeue(job)
     jobs.execute(job, lambda job, claim: (time.sleep(2 * jobs.HEARTBEAT_S), claim.check()))
@@ -53,7 +58,7 @@ def test_cancel_stops_running_work_and_requeue_lets_it_run_again():
 
 
 def test_a_dead_workers_job_is_queued_again_but_not_for_ever():
-    Dataset.objects.create()
+    queued_job()
     outcomes = []
     for _ in range(jobs.MAX_CRASHES):
         Dataset.objects.update(status="running", heartbeat_at=timezone.now())
@@ -73,7 +78,7 @@ def test_a_worker_that_lost_its_claim_stops_and_changes_nothing():
         until_interrupted(claim)
         pytest.fail("was not interrupted")
 
-    jobs.execute(Dataset.objects.create(), overtaken)
+    jobs.execute(queued_job(), overtaken)
     assert status() == "running"
 
 
