@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import Permission, User
+from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import F
@@ -81,6 +82,23 @@ def test_a_form_offers_no_dataset_of_another_project(admin_client, glyphs):
     form = {"do": "train", "models": "resnet18", "mode": "full", "seeds": 1, "transfer_mode": "head", "arms": "control"}
     refused = admin_client.post(page_of(datasets[0]), form | {"transfer_to": datasets[1].pk})
     assert "transfer_to" in refused.context["form"].errors and not Sweep.objects.exists()
+
+
+def test_older_datasets_find_their_sessions_and_older_sweeps_their_scores(glyphs):
+    study = make_study(glyphs)
+    counted = Person(study).consent().finish()
+    Person(study).consent()
+    see_through(dataset := queue_export(study))
+    sweep = Sweep.objects.create(project=study.project, dataset=dataset, plan={}, status="done")
+    for seed, top1 in enumerate((0.5, 0.7)):
+        run = {"dataset": "source", "model": "m", "arm": "psi", "seed": seed}
+        sweep.events.create(data={"type": "finished", "run": run, "metrics": {"top1": top1}})
+    dataset.sessions.clear()
+
+    MigrationExecutor(connection).migrate([("runs", "0003_projects")])
+    call_command("migrate", verbosity=0)
+    assert list(dataset.sessions.all()) == [counted]
+    assert Sweep.objects.get().summary["scores"] == [["source", "top1", "m", "psi", 0.6, pytest.approx(0.1)]]
 
 
 def test_a_database_from_before_projects_keeps_its_studies_and_accounts():
