@@ -89,7 +89,7 @@ async def arrivals(port, slug):
     return await asyncio.gather(*(timed(rng.uniform(0, 10)) for _ in range(PEOPLE)))
 
 
-async def flood(lab, slug, kill=False):
+async def flood(lab, slug, kill=False, seconds=SECONDS):
     people = [await arrive(lab.port, slug) for _ in range(PEOPLE)]
     for person in people:
         await pass_practice(person)
@@ -108,14 +108,14 @@ async def flood(lab, slug, kill=False):
 
     async def until_killed(person):
         with suppress(asyncio.IncompleteReadError, ConnectionError):
-            await answer(person, began + SECONDS)
+            await answer(person, began + seconds)
 
     began = time.perf_counter()
     if kill:
         asyncio.get_running_loop().call_later(2 + random.random(), lab.kill)
         await asyncio.gather(*map(until_killed, people))
     else:
-        await asyncio.gather(*(answer(person, began + SECONDS) for person in people))
+        await asyncio.gather(*(answer(person, began + seconds) for person in people))
     result = {
         "trials_per_s": len(waits) / (time.perf_counter() - began),
         "p99_ms": 1000 * statistics.quantiles(waits, n=100)[98],

@@ -13,6 +13,7 @@ from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
 from django.http import Http404, HttpRequest
+from uvicorn.protocols.utils import ClientDisconnected
 
 from fechner.dashboard.pages import number
 from fechner.dashboard.panels import PANELS, Panel, SweepState
@@ -102,6 +103,8 @@ class Live(AsyncJsonWebsocketConsumer):
                 if (reading := await shared.reading(opened)) != told:
                     cursor, told = await self._tell(shared.panel, reading, cursor), reading
                 await asyncio.sleep(LOOK_EVERY_S)
+        except ClientDisconnected:
+            return
         except ObjectDoesNotExist:
             pass
         except Exception:

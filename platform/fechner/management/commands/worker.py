@@ -23,6 +23,7 @@ from training.runs import workers
 from training.runs.jobs import shutting_down
 from training.runs.tasks import WORK, tend_jobs
 
+LONGEST_REST_S = 20
 logger = logging.getLogger(__name__)
 
 
@@ -40,7 +41,7 @@ class Command(FechnerCommand):
         # As root, Celery's warning would split the lines that give the admin's password.
         warnings.simplefilter("ignore", SecurityWarning)
         worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
-        for chore in ((_tend, 5), (workers.beat, workers.BEAT_EVERY_S), (reconcile_due, 1), (refresh_wanted, 0.3, 4)):
+        for chore in ((_tend, 5), (workers.beat, workers.BEAT_EVERY_S), (reconcile_due, 1), (refresh_wanted, 0.3, 9)):
             threading.Thread(target=_repeat, args=chore, daemon=True).start()
         # Threads are enough, since training has its own process. The spare one takes needless wake-ups.
         app.Worker(
@@ -68,4 +69,4 @@ def _repeat(chore: Callable[[], None], pause_s: float, rest: float = 0) -> None:
         except Exception:
             logger.exception("A worker's chore failed, and will be tried again.")
             connection.close()
-        shutting_down.wait(max(pause_s, rest * (time.monotonic() - began)))
+        shutting_down.wait(max(pause_s, min(rest * (time.monotonic() - began), LONGEST_REST_S)))
