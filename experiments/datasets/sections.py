@@ -1,11 +1,12 @@
 """What all sections of an experiment file share: strict keys, relative paths, one-line errors."""
 
 import hashlib
+import io
 import json
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import IO, Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -100,22 +101,33 @@ def describe(error: ValidationError) -> str:
     return f"{key}: {reason}" if key else reason
 
 
+def parse_text(text: str, origin: object, loads: Callable[[str], Any] = tomllib.loads) -> Any:
+    try:
+        return loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{origin}: cannot be parsed: {error}") from None
+
+
+def parse_file(file: IO[bytes], origin: object, loads: Callable[[str], Any] = tomllib.loads) -> Any:
+    if len(content := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise InputError(f"{origin}: an experiment file holds at most {MAX_FILE_BYTES:,} bytes")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise InputError(f"{origin}: this is not UTF-8 text; save it as UTF-8") from None
+    return parse_text(text, origin, loads)
+
+
 def read_file(path: Path, schema: type[SectionT]) -> SectionT:
     """Read a TOML (or JSON) file. Paths in it are relative to it."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: an experiment file holds at most {MAX_FILE_BYTES:,} bytes")
-        text = path.read_text(encoding="utf-8-sig")
-        given = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
+        with path.open("rb") as file:
+            given = parse_file(file, path, json.loads if path.suffix == ".json" else tomllib.loads)
         return schema.model_validate(given, context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {describe(error)}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: cannot be parsed: {error}") from None
 
 
 def fingerprint(*parts: Any) -> str:

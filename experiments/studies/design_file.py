@@ -1,11 +1,10 @@
 """A design as the dashboard keeps it, and as the experiment file that it came from or can become."""
 
 import tempfile
-import tomllib
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import tomli_w
 from django.conf import settings
@@ -16,7 +15,7 @@ from experiments.datasets.folder import Publication
 from experiments.datasets.image_names import ImageNames
 from experiments.datasets.images import ENDINGS
 from experiments.datasets.records import Stimulus
-from experiments.datasets.sections import MAX_FILE_BYTES, Name, Section, Seed, describe
+from experiments.datasets.sections import Name, Section, Seed, describe, parse_file
 from experiments.datasets.stimuli import Shares, StimulusSet
 from experiments.datasets.tables import csv_text
 from experiments.studies.models import FrozenDesign, Study
@@ -98,21 +97,9 @@ def _inner_path(stimulus: Stimulus) -> str:
     return path if Path(path).suffix.lower() in ENDINGS else path + Path(stimulus.file).suffix
 
 
-def parse_toml(text: str, origin: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{origin}: cannot be parsed: {error}") from None
-
-
-def read_design(content: bytes, origin: str, *, has_trial_list: bool) -> tuple[DesignFile, list[str]]:
+def read_design(file: IO[bytes], origin: str, *, has_trial_list: bool) -> tuple[DesignFile, list[str]]:
     """From an uploaded experiment file. Also the sections that were left out, since they come after a study."""
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{origin}: an experiment file holds at most {MAX_FILE_BYTES:,} bytes")
-    try:
-        given = parse_toml(content.decode("utf-8-sig"), origin)
-    except UnicodeDecodeError:
-        raise InputError(f"{origin}: this is not UTF-8 text; save it as UTF-8") from None
+    given = parse_file(file, origin)
     if not isinstance(given.get("study"), dict):
         raise InputError(f"{origin}: has no [study] section")
     if given["study"].pop("trial_list", None) and not has_trial_list:

@@ -118,10 +118,15 @@ def overrule_all(sessions: Sequence[Session], include: bool | None, reason: str,
             log(done[0].project_id, by, kind, f"{verb}: session{'s' * (len(done) > 1)} {numbers} of {done[0].study}.")
 
 
+def responses_of_each() -> QuerySet[Response]:
+    """For a subquery of sessions."""
+    first = OuterRef("pk") * TRIAL_IDS_PER_SESSION
+    return Response.objects.filter(pk__gte=first, pk__lt=first + TRIAL_IDS_PER_SESSION)
+
+
 def with_last_activity(sessions: QuerySet[Session]) -> QuerySet[Session]:
     """Adds `last_activity`. It is derived, so that storing a trial need not write to its session."""
-    first = OuterRef("pk") * TRIAL_IDS_PER_SESSION
-    latest = Response.objects.filter(pk__gte=first, pk__lt=first + TRIAL_IDS_PER_SESSION).order_by("-pk")
+    latest = responses_of_each().order_by("-pk")
     answered_at = Coalesce(Subquery(latest.values("received_at")[:1]), "seen_at")
     return sessions.annotate(last_activity=Greatest("seen_at", answered_at))
 

@@ -18,11 +18,19 @@ LEAST_HOURLY = {"GBP": 6, "USD": 8}
 ADVISED_HOURLY = {"GBP": 9, "USD": 12}
 
 
+def with_replacements(people: int) -> int:
+    return math.ceil(people * (1 + REPLACEMENTS))
+
+
+def cost_of(people: int, reward: float) -> float:
+    """With their replacements, and the fee."""
+    return with_replacements(people) * reward * (1 + FEE)
+
+
 class Estimate(NamedTuple):
     trials: int
     """Scored ones, in the whole study."""
     people: int
-    with_replacements: int
     minutes: float
     reward: float
     """The advised one, if the design has none."""
@@ -33,8 +41,12 @@ class Estimate(NamedTuple):
         return 60 * self.reward / self.minutes
 
     @property
+    def with_replacements(self) -> int:
+        return with_replacements(self.people)
+
+    @property
     def cost(self) -> float:
-        return self.with_replacements * self.reward * (1 + FEE)
+        return cost_of(self.people, self.reward)
 
 
 def minutes_of(task: Task) -> float:
@@ -57,10 +69,7 @@ def estimate(task: Task, trials_in_a_round: int, currency: str) -> Estimate:
     of_condition, conditions = trials_in_a_round * task.judgments_per_stimulus, len(task.by_condition)
     people, minutes = conditions * math.ceil(of_condition / task.trials_per_participant), minutes_of(task)
     advised = math.ceil(100 * ADVISED_HOURLY.get(currency, 0) * minutes / 60) / 100
-    with_replacements = math.ceil(people * (1 + REPLACEMENTS))
-    return Estimate(
-        conditions * of_condition, people, with_replacements, minutes, task.reward or advised, not task.reward
-    )
+    return Estimate(conditions * of_condition, people, minutes, task.reward or advised, not task.reward)
 
 
 def sample_screen(draft: Draft, trials: list[Trial], number: int) -> tuple[Task, Trial, Screen]:

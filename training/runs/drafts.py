@@ -12,7 +12,6 @@ from experiments.datasets.errors import InputError
 from experiments.datasets.files import atomically, remove
 from experiments.datasets.gallery import describe_gallery, read_gallery
 from experiments.datasets.records import Stimulus
-from experiments.datasets.sections import MAX_FILE_BYTES
 from experiments.datasets.stimuli import StimuliSection
 from experiments.projects.models import Project
 from experiments.studies.design_file import EXPERIMENT, TABLE, TRIAL_LIST, DesignFile, design_of, read_design
@@ -60,9 +59,7 @@ def start(
         experiment = inside[EXPERIMENT]
         table, trial_list = table or inside.get(TABLE), trial_list or inside.get(TRIAL_LIST)
     if experiment:
-        found, left_out = read_design(
-            experiment.read(MAX_FILE_BYTES + 1), experiment.name, has_trial_list=bool(trial_list)
-        )
+        found, left_out = read_design(experiment, experiment.name, has_trial_list=bool(trial_list))
         given = found.stored
     design = DesignFile.checked(given | ({"name": name} if name else {}))
     draft = StudyDraft(project=project, name=design.name, design=design.stored, intent=intent)

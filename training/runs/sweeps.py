@@ -22,13 +22,14 @@ from training.engine.config import TrainSection, TransferSettings
 from training.engine.evaluations.base import Evaluation
 from training.engine.model_choice import ModelChoice
 from training.engine.plan import Plan, identity
-from training.engine.results import RECORD
+from training.engine.results import CEILINGS, RECORD
 from training.runs.jobs import requeue
 from training.runs.models import Dataset, Sweep
 
 # -P: a user's own `training` or `experiments` folder must not shadow ours.
 PYTHON = [sys.executable, "-P"]
 REPORT = "report.html"
+SWEEP_TABLES = ("results.csv", "comparisons.csv", CEILINGS, REPORT)
 PAPER = "paper"
 LOG = "engine.log"
 ATTACHMENTS = "attachments"

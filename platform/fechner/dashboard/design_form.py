@@ -9,7 +9,8 @@ from django import forms
 from django.http import QueryDict
 
 from experiments.datasets.errors import InputError
-from experiments.studies.design_file import DesignFile, parse_toml
+from experiments.datasets.sections import parse_text
+from experiments.studies.design_file import DesignFile
 from experiments.studies.perturbations import MAX_LEVELS
 from experiments.studies.presets import TASK_TITLES
 from experiments.studies.tasks import TASKS, parse_design
@@ -158,7 +159,7 @@ class DesignForm(Form):
             key: value.replace("\r\n", "\n") if isinstance(value, str) else value
             for key, value in self.valid_data().items()
         }
-        usual, more = USUAL[given["task"]], parse_toml(given["more"], "More settings")
+        usual, more = USUAL[given["task"]], parse_text(given["more"], "More settings")
         study = {"task": given["task"]}
         for key in (key for key in LABELS if key in type(usual).model_fields and key != "questions"):
             is_number = isinstance(self.fields[key], forms.IntegerField)

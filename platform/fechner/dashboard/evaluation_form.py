@@ -14,14 +14,12 @@ from experiments.datasets.errors import InputError
 from experiments.datasets.files import scratch_in
 from experiments.datasets.matrices import MAX_BYTES
 from fechner.dashboard.launch_form import add_refusal, frozen_datasets, model_names
-from training.engine.evaluations import KINDS, parse_evaluation
+from training.engine.evaluations import FILE_KEYS, KINDS, parse_evaluation
 from training.engine.evaluations.base import Evaluation
 from training.engine.model_choice import DEFAULT_MODEL
 from training.runs.models import Dataset, Sweep
 from training.runs.tasks import wake
 from training.runs.uploads import store_upload
-
-FILES = ("rdm", "recordings", "coarse", "order")
 
 
 class Numbers(forms.CharField):
@@ -85,7 +83,7 @@ class EvaluationForm(forms.Form):
         given, kind = self.cleaned_data, self.cleaned_data["kind"]
         dataset = given.get("on", self._dataset)
         section = {key: value for key, value in given.items() if value and kind in self._kinds_with(key)}
-        for key in section.keys() & FILES:
+        for key in section.keys() & FILE_KEYS:
             section[key] = store_upload(section[key], uploads / key, MAX_BYTES)
         name = f"{dataset.name[:60]}, {kind}"
         name = next(free for n in range(1, 1000) if (free := name + f" {n}" * (n > 1)) not in self._taken)

@@ -12,14 +12,12 @@ from experiments.datasets.publishing.conversions import CONVERSIONS
 from experiments.datasets.tables import write_table
 from experiments.projects.log import Kind, log
 from fechner.dashboard.downloads import download
-from training.engine.results import CEILINGS
 from training.runs.erasure import is_offered
 from training.runs.finished import FinishedRun
 from training.runs.models import Dataset, Sweep
-from training.runs.sweeps import LOG, REPORT, export_brainscore
+from training.runs.sweeps import LOG, REPORT, SWEEP_TABLES, export_brainscore
 
 LOG_TAIL_BYTES = 100_000
-TABLES = ("results.csv", "comparisons.csv", CEILINGS)
 
 
 def dataset_file(dataset: Dataset, name: str, by: Any) -> HttpResponseBase:
@@ -46,7 +44,7 @@ def sweep_file(sweep: Sweep, name: str) -> HttpResponseBase:
                 file.seek(max(0, size - LOG_TAIL_BYTES))
                 text = file.read()
         return HttpResponse(text, "text/plain; charset=utf-8")
-    if sweep.status != Sweep.Status.DONE or name not in (REPORT, *TABLES) or not (sweep.folder / name).exists():
+    if sweep.status != Sweep.Status.DONE or name not in SWEEP_TABLES or not (sweep.folder / name).exists():
         raise Http404
     if name == REPORT:
         return HttpResponse((sweep.folder / name).read_bytes())

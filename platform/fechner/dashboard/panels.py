@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, ClassVar
 
 from django.contrib.auth.models import User
-from django.db.models import Count, Func, OuterRef, Subquery
+from django.db.models import Count, Func, Subquery
 from django.http import Http404
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -14,10 +14,10 @@ from experiments.payments.models import Entry, Listing, Payout
 from experiments.projects.access import find, visible
 from experiments.projects.models import Role
 from experiments.studies import pool
-from experiments.studies.endings import with_last_activity
+from experiments.studies.endings import responses_of_each, with_last_activity
 from experiments.studies.estimate import LEAST_HOURLY
 from experiments.studies.insight import ask_for_insight
-from experiments.studies.models import TRIAL_IDS_PER_SESSION, Response, Session, Study
+from experiments.studies.models import Session, Study
 from experiments.studies.standing import STALLED_AFTER, Standing, standing_of
 from fechner.dashboard import charts
 from training.runs import workers
@@ -63,9 +63,7 @@ class StandingPanel(Panel):
         # The silent come first, since they may need help.
         active = with_last_activity(pool.active_sessions(study)).order_by("last_activity")  # type: ignore[misc]
         quietest = dict(active.values_list("pk", "last_activity")[:LISTED])  # type: ignore[misc]
-        first = OuterRef("pk") * TRIAL_IDS_PER_SESSION
-        theirs = Response.objects.filter(pk__gte=first, pk__lt=first + TRIAL_IDS_PER_SESSION)
-        stored = Subquery(theirs.annotate(count=Func("pk", function="COUNT")).values("count"))
+        stored = Subquery(responses_of_each().annotate(count=Func("pk", function="COUNT")).values("count"))
         answers = Session.objects.filter(pk__in=quietest).order_by("pk").values_list("pk", stored)
         troubled = study.sessions.exclude(problems=[]).order_by("-pk").values_list("pk", "problems")[:RECENT_PROBLEMS]
         problems = [(text, pk) for pk, texts in troubled for text in texts]

@@ -18,6 +18,7 @@ from experiments.payments.models import Entry, Listing, Payout, Route, Submissio
 from experiments.payments.prolific.bonuses import evidence_on
 from experiments.payments.prolific.client import Client
 from experiments.payments.prolific.listings import reward_of
+from experiments.payments.prolific.reconciling import AWAITING
 from experiments.projects.log import Kind, log
 from experiments.projects.models import Role
 from experiments.studies.models import Session
@@ -56,7 +57,7 @@ class Pay(StudyTab):
         approvals, bonuses = (dues_of(study, route) for route in Route)
         unreachable = [*approvals.unreachable, *bonuses.unreachable]
         payouts = study.payouts.annotate(waiting=Count("entries", filter=Q(entries__state=Entry.State.PENDING)))
-        strays = Submission.objects.filter(listing=study.pk, status="AWAITING REVIEW").exclude(session__exit="complete")
+        strays = Submission.objects.filter(listing=study.pk, status=AWAITING).exclude(session__exit="complete")
         return {
             "version": version,
             "listing": listing,

@@ -15,7 +15,7 @@ from experiments.payments.models import Listing
 from experiments.payments.prolific import listings
 from experiments.projects.models import Role
 from experiments.studies.design import EXITS, Exit
-from experiments.studies.estimate import FEE, LEAST_HOURLY, REPLACEMENTS, minutes_of
+from experiments.studies.estimate import LEAST_HOURLY, cost_of, minutes_of
 from experiments.studies.models import Session, Study
 from experiments.studies.recruiters import RECRUITERS
 from experiments.studies.recruiters.exits import own_url, set_recruiter
@@ -115,7 +115,7 @@ class Recruit(StudyTab):
             "version": version,
         }
         if not (listing := Listing.objects.filter(study=study).first()):
-            budget = math.ceil(float(reward) * math.ceil(needed * (1 + REPLACEMENTS)) * (1 + FEE))
+            budget = math.ceil(cost_of(needed, float(reward)))
             words = {"title": study.task.words["title"], "description": study.task.words["instructions"]}
             usual = words | {"minutes": math.ceil(minutes_of(study.task)), "places": needed or 1, "budget": budget}
             return context | {"advert": AdvertForm(initial=usual)}

@@ -15,11 +15,9 @@ from experiments.datasets.files import atomically
 from experiments.datasets.folder import PsychDataset
 from experiments.datasets.importing.rows import Unused
 from experiments.datasets.tables import write_table
-from training.engine.results import CEILINGS
 from training.runs.models import Sweep
-from training.runs.sweeps import PAPER, REPORT
+from training.runs.sweeps import PAPER, SWEEP_TABLES
 
-SWEEP_TABLES = ("results.csv", "comparisons.csv", CEILINGS, REPORT)
 LISTING = ".fechner-results"
 
 
