@@ -7,8 +7,10 @@ import tempfile
 
 os.environ["FECHNER_HOME"] = tempfile.mkdtemp(prefix="fechner-tests-")
 atexit.register(shutil.rmtree, os.environ["FECHNER_HOME"], ignore_errors=True)
-for name in ("FECHNER_URL", "FECHNER_HOST", "FECHNER_PORT", "FECHNER_DATABASE_URL", "FECHNER_BROKER_URL"):
-    os.environ.pop(name, None)
+KEPT = ("FECHNER_HOME", "FECHNER_TEST_", "FECHNER_CHROMIUM", "FECHNER_SCREENSHOTS")
+for name in [name for name in os.environ if name.startswith(("FECHNER_", "AWS_")) and not name.startswith(KEPT)]:
+    del os.environ[name]
+os.environ["FECHNER_DATABASE_URL"] = os.environ.get("FECHNER_TEST_DATABASE_URL", "")
 
 # No test may reach the real service.
 os.environ["FECHNER_PROLIFIC_URL"] = "http://127.0.0.1:9"
@@ -17,6 +19,8 @@ os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
 from fechner.settings import *  # noqa: E402, F403
 from fechner.settings import DATABASES, FECHNER_HOME  # noqa: E402
 
-# A file, not memory, so that threads lock each other as they do in use.
-DATABASES["default"]["TEST"] = {"NAME": FECHNER_HOME / "test.sqlite3"}
+# Commands that a test starts have databases of their own.
+if not os.environ.pop("FECHNER_DATABASE_URL"):
+    # A file, not memory, so that threads lock each other as they do in use.
+    DATABASES["default"]["TEST"] = {"NAME": FECHNER_HOME / "test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

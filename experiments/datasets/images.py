@@ -145,7 +145,9 @@ def store_images(
             damaged.append(f"{image.path!r} ({reason})")
             return ""
         name = hashlib.sha256(content).hexdigest() + ending
-        if not (store / name).exists():
+        try:
+            os.utime(store / name)  # where the store is a cache, this keeps it there
+        except FileNotFoundError:
             with atomically(store / name) as scratch:
                 scratch.write_bytes(content)
         return name

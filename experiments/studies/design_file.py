@@ -18,6 +18,7 @@ from experiments.datasets.records import Stimulus
 from experiments.datasets.sections import Name, Section, Seed, describe, parse_file
 from experiments.datasets.stimuli import Shares, StimulusSet
 from experiments.datasets.tables import csv_text
+from experiments.hosting.images import fetch_images
 from experiments.studies.models import FrozenDesign, Study
 from experiments.studies.opening import Draft, draft_study
 from experiments.studies.tasks import parse_design
@@ -82,6 +83,7 @@ class DesignFile(Section):
         """A zip that `run_experiment` runs once it is unpacked."""
         columns = ("image", "label", "text", "group", "split")
         table = csv_text([columns, *([getattr(s, column) for column in columns] for s in stimuli)])
+        fetch_images(stimuli)
         with zipfile.ZipFile(path, "w") as bundle:
             bundle.writestr(EXPERIMENT, self.as_toml(has_trial_list=bool(trial_list)))
             bundle.writestr(TABLE, table)

@@ -12,6 +12,7 @@ from experiments.datasets.folder import PsychDataset, Publication
 from experiments.datasets.freeze import Edition, freeze
 from experiments.datasets.progress import Progress, unwatched
 from experiments.datasets.records import Column
+from experiments.hosting.images import fetch_images
 from experiments.studies.answers import Evidence
 from experiments.studies.models import Session, Study
 from experiments.studies.performance import Sheet
@@ -59,6 +60,7 @@ def export_study(study: Study, version: int = 1, progress: Progress = unwatched)
         task.task, task.image_columns, DETAIL_COLUMNS, _trials(sessions, progress), study.simulated, notes
     )
     edition = Edition(study.name, study.seed, version, task.rt_label, Publication.model_validate(study.publication))
+    fetch_images(study.catalogue.stimuli)
     return freeze(edition, study.catalogue.stimuli, table, settings.IMAGE_STORE, settings.DATASETS, progress)
 
 

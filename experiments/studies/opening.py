@@ -9,16 +9,16 @@ from itertools import islice
 from operator import attrgetter
 from typing import Any
 
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import F, Model
-from filelock import FileLock
 
 from experiments.datasets import records
 from experiments.datasets.errors import InputError
 from experiments.datasets.folder import Publication
 from experiments.datasets.sections import fingerprint
 from experiments.datasets.stimuli import Shares, StimulusSet
+from experiments.hosting.images import put_images
+from experiments.hosting.locks import alone
 from experiments.projects.models import Project, default_project
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.design import EXITS, Exit
@@ -103,7 +103,7 @@ def open_study(
             "codes": {exit: task.exits.get(exit, Exit()).code or secrets.token_hex(4).upper() for exit in EXITS},
         },
     )
-    with FileLock(settings.FECHNER_HOME / "opening.lock"):
+    with alone("opening"):
         study.refresh_from_db()
         if not study.pool_size:
             _fill(study, draft)
@@ -119,6 +119,7 @@ def open_study(
 def _fill(study: Study, draft: Draft) -> None:
     """In short transactions, so that running studies are not held up. `pool_size` is set last."""
     task, rng = draft.task, random.Random(draft.seed)
+    put_images(draft.stimuli)
     for model in (PoolTrial, Stimulus, FrozenDesign):  # left by an interrupted attempt
         model.objects.filter(study=study).delete()
     FrozenDesign.objects.create(

@@ -16,23 +16,23 @@ from django.conf import settings
 from django.urls import path
 from starlette.applications import Starlette
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.routing import Mount, WebSocketRoute
+from starlette.routing import Mount, Router, WebSocketRoute
 
 from experiments.studies.participation.api import ERROR_HANDLERS, participant_routes
 from fechner.dashboard.consumers import Live
+from fechner.gate import Gate
 from fechner.static_files import InstalledFiles
 
 consumer: Any = Live.as_asgi()
 sockets = OriginValidator(
     SessionMiddlewareStack(URLRouter([path("dashboard/live/<slug:kind>/<int:pk>", consumer)])),
-    [settings.PUBLIC_URL, settings.LOCAL_URL, f"http://localhost:{settings.PORT}"],
+    settings.CSRF_TRUSTED_ORIGINS,
 )
-application = Starlette(
-    routes=[
-        *participant_routes(),
+others = Router(
+    [
         Mount("/static", GZipMiddleware(InstalledFiles(), compresslevel=5)),
         WebSocketRoute("/{path:path}", sockets),
         Mount("", pages),
-    ],
-    exception_handlers=ERROR_HANDLERS,
+    ]
 )
+application = Starlette(routes=[*participant_routes(), Mount("", Gate(others))], exception_handlers=ERROR_HANDLERS)

@@ -18,7 +18,11 @@ usage: fechner COMMAND [--help]
   import_data FILE      freeze trials from elsewhere into a dataset
   convert_dataset DIR   write a dataset as a zip, for a spreadsheet, or in a paper's format
   export_brainscore RUN write a trained model as a Brain-Score plugin
-  worker                start one more worker
+  worker                start one more worker, here or on another machine
+  doctor                check the installation, and say what to fix
+  backup DIR            copy the database and all files, while studies run
+  restore DIR           fill an empty installation from a backup
+  move_database         move from SQLite to PostgreSQL
   changepassword admin  set a new password for the dashboard
   createsuperuser       add a dashboard account
 

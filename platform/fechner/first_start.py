@@ -1,4 +1,4 @@
-"""Getting an installation ready: its database, its first account, and a study to try."""
+"""Getting an installation ready: its first account, and a study to try."""
 
 import secrets
 import subprocess
@@ -8,13 +8,10 @@ from pathlib import Path
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.management import call_command
-from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
+from django.db import transaction
 
-from experiments.datasets.errors import InputError
 from experiments.datasets.stimuli import StimuliSection, read_stimuli
+from experiments.hosting.locks import alone
 from experiments.projects.models import Role, default_project
 from experiments.studies.glyphs import draw_alphabet
 from experiments.studies.models import Study
@@ -42,26 +39,22 @@ DEMO_DESIGN = {
 }
 
 
-def migrate() -> None:
-    with FileLock(settings.FECHNER_HOME / "migrate.lock"):
-        try:
-            executor = MigrationExecutor(connection)
-        except OperationalError as error:
-            raise InputError(f"cannot open the database: {error}") from None
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-
-
 def announce_dashboard(say: Callable[[str], None]) -> None:
     """Makes the first account, if there is none. Only a hash of its password is kept."""
     say(f"Dashboard:   {settings.PUBLIC_URL}/dashboard/")
-    if User.objects.exists():
-        say("             (lost the password? run the command `changepassword admin`)")
-    else:
-        admin = User.objects.create_superuser("admin", password=(password := secrets.token_urlsafe(12)))
-        default_project().memberships.create(user=admin, role=Role.OWNER)
-        say("Username:    admin")
-        say(f"Password:    {password}  (shown only now)")
+    with alone("admin"):
+        if User.objects.exists():
+            say("             (lost the password? run the command `changepassword admin`)")
+            return
+        password = settings.ADMIN_PASSWORD or secrets.token_urlsafe(12)
+        with transaction.atomic():
+            admin = User.objects.create_superuser("admin", password=password)
+            default_project().memberships.create(user=admin, role=Role.OWNER)
+    say("Username:    admin")
+    say(
+        "Password:    "
+        + ("as in FECHNER_ADMIN_PASSWORD" if settings.ADMIN_PASSWORD else f"{password}  (shown only now)")
+    )
 
 
 def demo_study() -> Study:

@@ -21,4 +21,5 @@ class InstalledFiles(StaticFiles):
         response = super().file_response(*arguments, **options)
         # After an upgrade, no browser may mix old scripts with new.
         response.headers["cache-control"] = "no-cache"
+        response.headers["x-content-type-options"] = "nosniff"
         return response

@@ -1,11 +1,12 @@
 """Running the web application in this process."""
 
 import gc
+import resource
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from django.conf import settings
@@ -16,6 +17,8 @@ from experiments.datasets.errors import InputError
 KEEP_ALIVE_S = 75
 # Python's default. Requests leave cycles behind, which would pile up at the setting that suits exports.
 GC_THRESHOLD = 700
+MAX_SOCKET_MESSAGE_BYTES = 1024  # pages only listen
+OPEN_FILES = 65_536
 
 
 def listen() -> socket.socket:
@@ -28,11 +31,19 @@ def listen() -> socket.socket:
         ) from None
 
 
+def _allow_many_connections() -> None:
+    """Each participant keeps up to six open, and the usual limit is 1,024 files in all."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
+
+
 @contextmanager
 def serving(listener: socket.socket) -> Iterator[threading.Thread]:
     """Serve on another thread for the length of the block. Requests in flight are finished afterwards."""
     from fechner.asgi import application
 
+    _allow_many_connections()
     config = uvicorn.Config(
         application,
         log_config=None,
@@ -41,6 +52,8 @@ def serving(listener: socket.socket) -> Iterator[threading.Thread]:
         server_header=False,
         backlog=4096,
         timeout_keep_alive=KEEP_ALIVE_S,
+        forwarded_allow_ips=settings.PROXY_IPS,
+        ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
         timeout_graceful_shutdown=5,
     )
     server = uvicorn.Server(config)

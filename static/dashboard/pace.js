@@ -7,7 +7,7 @@ export class Pace {
   #runs = 0;
 
   note(event) {
-    if (event.type === "planned") [this.#runs, this.#done, this.start] = [event.runs.length, new Map(), null];
+    if (event.type === "planned") [this.#runs, this.start] = [event.runs.length, null];
     if (event.type === "finished") this.#done.set(key(event.run), 1);
     if (event.type !== "point" || event.run.arm === "shared") return;
     this.#done.set(key(event.run), Math.max(this.#done.get(key(event.run)) ?? 0, event.step / event.steps));

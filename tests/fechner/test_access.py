@@ -37,7 +37,7 @@ from training.runs.sweeps import queue_sweep
 
 pytestmark = pytest.mark.django_db(transaction=True)
 ID, NAME = "secretid", "secret-name"
-PUBLIC = {"", "healthz", "s/<slug:slug>/", "dashboard/login/"}
+PUBLIC = {"", "healthz", "metrics", "s/<slug:slug>/", "dashboard/login/"}
 FILE_NAMES = {
     "drafts": ["experiment.toml"],
     "studies": ["sessions.csv", "experiment.zip"],

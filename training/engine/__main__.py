@@ -5,13 +5,15 @@ import os
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import NoReturn
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.sections import read_file
-from training.engine.events import Emit, Event, Failed
+from training.engine.events import Emit, Event, Failed, Ready
 from training.engine.plan import Plan
 from training.engine.progress_bars import ProgressBars
 
@@ -24,6 +26,9 @@ def main() -> int:
     parser.add_argument(
         "--supervised", action="store_true", help="print events as JSON lines, and stop when standard input closes"
     )
+    parser.add_argument(
+        "--shared", metavar="NAME", help="with --supervised: train the pieces that standard input names, beside others"
+    )
     options = parser.parse_args()
     out = options.out or Path("results") / options.file.stem
     cache = options.cache or out / "cache"
@@ -31,7 +36,7 @@ def main() -> int:
         if (processes := read_file(options.file, Plan).train.processes) > 1 and "RANK" not in os.environ:
             _become_launcher(processes)
     if options.supervised:
-        return _run_supervised(options.file, out, cache)
+        return _run_supervised(options.file, out, cache, options.shared)
     try:
         with ProgressBars() as bars:
             _run(options.file, out, cache, bars.show_event)
@@ -50,7 +55,7 @@ def _become_launcher(processes: int) -> NoReturn:
     os.execv(sys.executable, [sys.executable, "-P", *torchrun, sys.executable, *sys.orig_argv[1:]])
 
 
-def _run(file: Path, out: Path, cache: Path, emit: Emit) -> None:
+def _run(file: Path, out: Path, cache: Path, emit: Emit, ask: Callable[[], str] | None = None, name: str = "") -> None:
     plan = read_file(file, Plan)
     # Imported late, so that a bad file is refused before torch has loaded.
     from training.engine.device import choose_hardware, tune_process
@@ -60,10 +65,10 @@ def _run(file: Path, out: Path, cache: Path, emit: Emit) -> None:
     tune_process()
     if choose_hardware(plan.train.device).device.type == "cpu":
         refuse_what_does_not_fit(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
-    run_sweep(plan, out, cache, emit)
+    run_sweep(plan, out, cache, emit, ask, name)
 
 
-def _run_supervised(file: Path, out: Path, cache: Path) -> int:
+def _run_supervised(file: Path, out: Path, cache: Path, name: str | None) -> int:
     # Whatever a library prints must not mix with the events.
     events = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -71,13 +76,21 @@ def _run_supervised(file: Path, out: Path, cache: Path) -> int:
     def emit(event: Event) -> None:
         events.write(event.model_dump_json() + "\n")
 
-    def stop_with_supervisor() -> None:
-        os.read(sys.stdin.fileno(), 1)
+    orders: SimpleQueue[str] = SimpleQueue()
+
+    def follow_supervisor() -> None:
+        # Unbuffered, since a buffer's lock would be held when the interpreter exits.
+        for line in os.fdopen(sys.stdin.fileno(), "rb", buffering=0):
+            orders.put(line.decode().strip())
         os._exit(1)
 
-    threading.Thread(target=stop_with_supervisor, daemon=True).start()
+    def ask() -> str:
+        emit(Ready())
+        return orders.get()
+
+    threading.Thread(target=follow_supervisor, daemon=True).start()
     try:
-        _run(file, out, cache, emit)
+        _run(file, out, cache, emit, ask if name else None, name or "")
     except InputError as error:
         emit(Failed(reason=str(error)))
         return 1

@@ -83,7 +83,7 @@ class Activations:
 
     def table(self, pictures: Pictures, tap: Tap | None = None) -> Floats:
         """A row for each picture: its features, and then what the tap reads. It stays on disk."""
-        parent = self.workshop.cache if self.is_published and not tap else self.workshop.unfinished / self._identity
+        parent = self.workshop.cache if self.is_published and not tap else self.workshop.scratch / self._identity
         folder = parent / fingerprint(self._identity, pictures.identity, tap and tap.identity)
         with self.workshop.team.leader_first():
             return ArrayCache(folder, pictures.size, lambda: self._rows(pictures, tap, folder)).table
@@ -115,7 +115,7 @@ class Activations:
 
     def tidy(self) -> None:
         if self.workshop.team.leads:
-            remove(self.workshop.unfinished / self._identity)
+            remove(self.workshop.scratch / self._identity)
 
 
 def _require_room(folder: Path, size: int) -> None:

@@ -10,11 +10,9 @@ from experiments.datasets.folder import PsychDataset
 from experiments.datasets.triplets import read_triplets
 from training.engine.activations import Activations, Tap
 from training.engine.arms import ARMS, ORIGINAL_ARM
-from training.engine.config import SOURCE
 from training.engine.contest import Contest
 from training.engine.evaluations.bench import pictures_of
 from training.engine.events import Run
-from training.engine.grid import seeds_of
 from training.engine.inputs.batches import Inputs
 from training.engine.learner import Member
 from training.engine.marking import Scores
@@ -66,28 +64,30 @@ class TripletStage(Stage):
             return self.problem.test(network.head)
 
 
-def align(plan: Plan, activations: Activations, start: Start, pending: Collection[Run]) -> None:
-    train, workshop, architecture = plan.train, activations.workshop, activations.architecture
-    tap = None
-    if any(ARMS[arm].has_branch for arm in train.arms):
-        entering_shape(architecture, start.backbone)
-        tap = Tap("entering", lambda entering: entering.flatten(1))
+class Alignment:
+    def __init__(self, plan: Plan, activations: Activations, start: Start) -> None:
+        self._train, self._activations, self._start = plan.train, activations, start
+        tap = None
+        if any(ARMS[arm].has_branch for arm in plan.train.arms):
+            entering_shape(activations.architecture, start.backbone)
+            tap = Tap("entering", lambda entering: entering.flatten(1))
 
-    def images(dataset: PsychDataset, splits: Collection[str]) -> Images:
-        positions = [at for at, stimulus in enumerate(dataset.stimuli) if stimulus.split in splits]
-        return Images(dataset, positions, activations.table(pictures_of(dataset, positions), tap))
+        def images(dataset: PsychDataset, splits: Collection[str]) -> Images:
+            positions = [at for at, stimulus in enumerate(dataset.stimuli) if stimulus.split in splits]
+            return Images(dataset, positions, activations.table(pictures_of(dataset, positions), tap))
 
-    shown = images(PsychDataset(plan.dataset), ("train", "val", "test"))
-    labelled = images(PsychDataset(plan.labelled), ("train", "val")) if plan.labelled else None
-    triplets = read_triplets(shown.dataset, train.alignment.split)
-    for seed in seeds_of(plan):
-        for name, arm in ((name, ARMS[name]) for name in train.arms):
-            if (run := Run(dataset=SOURCE, model=architecture.name, arm=name, seed=seed)) in pending:
-                kind = Guided if arm.has_branch else Original if name == ORIGINAL_ARM else Mapped
-                problem = kind(workshop, architecture, arm, activations, triplets, shown, labelled)
-                stage = TripletStage(
-                    problem, start, "head", train.epochs, None, train.learning_rate, activations.micro_batch
-                )
-                Contest(stage).hold({run: name}, pending)
-    workshop.team.wait()
-    activations.tidy()
+        self._shown = images(PsychDataset(plan.dataset), ("train", "val", "test"))
+        self._labelled = images(PsychDataset(plan.labelled), ("train", "val")) if plan.labelled else None
+        self._triplets = read_triplets(self._shown.dataset, plan.train.alignment.split)
+
+    def train(self, pending: Collection[Run]) -> None:
+        train, activations = self._train, self._activations
+        for run in pending:
+            arm = ARMS[run.arm]
+            kind = Guided if arm.has_branch else Original if run.arm == ORIGINAL_ARM else Mapped
+            data = self._triplets, self._shown, self._labelled
+            problem = kind(activations.workshop, activations.architecture, arm, activations, *data)
+            stage = TripletStage(
+                problem, self._start, "head", train.epochs, None, train.learning_rate, activations.micro_batch
+            )
+            Contest(stage).hold({run: run.arm}, pending)

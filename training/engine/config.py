@@ -5,11 +5,12 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from experiments.datasets.files import files_in
 from experiments.datasets.records import TRIPLET_TASKS
 from experiments.datasets.sections import Name, Section, as_list, require_distinct, require_known
 from experiments.datasets.triplets import SplitBy
 from training.engine.arms import ARMS, DEFAULT_ARMS, METHODS
-from training.engine.model_choice import DEFAULT_MODEL, LocalPath, ModelChoice, Models, files_in
+from training.engine.model_choice import DEFAULT_MODEL, LocalPath, ModelChoice, Models
 
 SOURCE = "source"
 FRAMES = "frames"

@@ -21,7 +21,7 @@ from training.engine.ease import ease_in
 from training.engine.events import SHARED_ARM, Finished, Point, Run, Started
 from training.engine.learner import Member
 from training.engine.loop import History
-from training.engine.results import Attempt, RunRecord, run_folder
+from training.engine.results import CHECKPOINT_FORMAT, Attempt, RunRecord, run_folder
 from training.engine.schedule import Schedule
 from training.engine.stage import Network, Stage
 from training.engine.tuning import candidates
@@ -95,7 +95,7 @@ class Contest:
             if not attempts:
                 began = time.monotonic()
                 self._forget(checkpoints)
-        self._forget(folder)
+        self._forget(folder / SHARED_ARM)  # other arms' checkpoints may be another process's
 
     def _forget(self, checkpoints: Path) -> None:
         if self._workshop.team.leads:
@@ -130,6 +130,7 @@ class Contest:
         scores = stage.test(best.network, best.member)
         metrics = _without_loss(scores.values[0])
         record = RunRecord(
+            format_version=CHECKPOINT_FORMAT,
             run=run,
             architecture=problem.architecture.choice.resolved,
             metrics=metrics,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 SHARED_ARM = "shared"
+CLOSE, LEAVE = "close", "leave"
 
 
 class Run(BaseModel, frozen=True):
@@ -72,11 +73,17 @@ class Evaluated(BaseModel):
     metrics: dict[str, float]
 
 
+class Ready(BaseModel):
+    """It waits for a line on its input: the number of the next piece to train, or `CLOSE`, or `LEAVE`."""
+
+    type: Literal["ready"] = "ready"
+
+
 class Failed(BaseModel):
     type: Literal["failed"] = "failed"
     reason: str
 
 
-Event = Planned | Activity | Notice | Started | Point | Finished | Evaluated | Failed
+Event = Planned | Activity | Notice | Started | Point | Finished | Evaluated | Ready | Failed
 Emit = Callable[[Event], None]
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from experiments.datasets.files import files_in
 from experiments.datasets.sections import ExistingPath, Name, Section, located, require_distinct
 
 # timm also takes `local-dir:` and `hf-hub:` names, and transformers takes paths.
@@ -112,10 +113,6 @@ def _distinct_names(models: list[ModelChoice]) -> list[ModelChoice]:
 
 Models = Annotated[list[ModelChoice], Field(max_length=50), AfterValidator(_distinct_names)]
 DEFAULT_MODEL = "resnet18.a1_in1k"
-
-
-def files_in(path: Path) -> list[Path]:
-    return [file for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
 
 
 def _is_name(text: str) -> bool:

@@ -1,17 +1,19 @@
 """One model through the stages: its pretrained weights, source training, the arms, their transfers, and evaluation."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 from experiments.datasets.files import atomically
 from experiments.datasets.folder import PsychDataset, sha256_of
 from training.engine.activations import Activations
-from training.engine.alignment import align
+from training.engine.alignment import Alignment
 from training.engine.config import MAX_BATCH_SIZE, SOURCE
 from training.engine.contest import Contest
 from training.engine.events import Notice, Run
 from training.engine.examiner import Examiner
-from training.engine.grid import pretraining_run, seeds_of
+from training.engine.grid import pretraining_run
 from training.engine.memory import MicroBatch
 from training.engine.models.architecture import Architecture
 from training.engine.models.catalogue import with_crop_size
@@ -32,57 +34,83 @@ class ModelSweep:
     workshop: Workshop
     datasets: dict[str, PsychDataset]
     architecture: Architecture
-    pending: set[Run]
 
-    def run(self, examiner: Examiner) -> None:
-        start = self._pretrained()
-        is_published = self.plan.train.pretrained and self.architecture.choice.is_published and not start.folder
-        activations = Activations(self.workshop, self.architecture, start.backbone, self._micro_batch(), is_published)
-        if any(run.model == self.architecture.name for run in self.pending):
-            if self.plan.train.aligns:
-                align(self.plan, activations, start, self.pending)
-            else:
-                self._fine_tune(start)
-        if examiner.awaits(self.architecture.name):
-            examiner.measure_model(activations)
+    def __post_init__(self) -> None:
+        self._pending: Collection[Run] = ()
+
+    def train(self, pending: Collection[Run]) -> None:
+        """Some of this model's runs. What has been loaded for them stays, for the next."""
+        self._pending = pending
+        if self.plan.train.aligns:
+            self._alignment.train(pending)
+        else:
+            self._fine_tune(pending)
         self.workshop.team.wait()
 
-    def _fine_tune(self, start: Start) -> None:
-        train = self.plan.train
-        problems = {SOURCE: self._problem(SOURCE, train.mode)}
-        problems |= {transfer.name: self._problem(transfer.name, transfer.mode) for transfer in self.plan.transfer}
-        micro_batches = {name: self._micro_batch() for name in problems}
-        source = Stage(
-            problems[SOURCE],
+    def measure(self, examiner: Examiner) -> None:
+        examiner.measure_model(self._activations)
+        self.workshop.team.wait()
+
+    def tidy(self) -> None:
+        """Drop the features that only this model's runs needed."""
+        if "_source" in vars(self):
+            self._source.stage.tidy()
+        if "_activations" in vars(self):
+            self._activations.tidy()
+
+    @cached_property
+    def _activations(self) -> Activations:
+        start = self._pretrained
+        is_published = self.plan.train.pretrained and self.architecture.choice.is_published and not start.folder
+        return Activations(self.workshop, self.architecture, start.backbone, self._micro_batch(), is_published)
+
+    @cached_property
+    def _alignment(self) -> Alignment:
+        return Alignment(self.plan, self._activations, self._pretrained)
+
+    @cached_property
+    def _source(self) -> Contest:
+        train, start = self.plan.train, self._pretrained
+        problem = self._problem(SOURCE, train.mode)
+        stage = Stage(
+            problem,
             start,
             train.mode,
             train.epochs,
             train.batch_size,
             train.learning_rate,
-            micro_batches[SOURCE],
+            self._micro_batch(),
             train.seeds * len(train.arms),
         )
-        contest = Contest(source, train.source_epochs, problems[SOURCE].has_decoder and start.is_trained)
-        for seed in seeds_of(self.plan):
+        return Contest(stage, train.source_epochs, problem.has_decoder and start.is_trained)
+
+    @cached_property
+    def _targets(self) -> dict[str, tuple[Problem, MicroBatch]]:
+        return {to.name: (self._problem(to.name, to.mode), self._micro_batch()) for to in self.plan.transfer}
+
+    def _fine_tune(self, pending: Collection[Run]) -> None:
+        train, source, targets = self.plan.train, self._source, self._targets
+        for seed in sorted({run.seed for run in pending}):
             arms = {Run(dataset=SOURCE, model=self.architecture.name, arm=arm, seed=seed): arm for arm in train.arms}
-            if self.pending.intersection(arms):
-                contest.hold(arms, self.pending)
+            if any(run in pending for run in arms):
+                source.hold(arms, pending)
             for transfer, run in product(self.plan.transfer, arms):
-                if (moved := run.model_copy(update={"dataset": transfer.name})) in self.pending:
+                if (moved := run.model_copy(update={"dataset": transfer.name})) in pending:
+                    problem, micro_batch = targets[transfer.name]
                     stage = Stage(
-                        problems[transfer.name],
+                        problem,
                         self._outcome_of(run),
                         transfer.mode,
                         transfer.epochs,
                         transfer.batch_size or train.batch_size,
                         transfer.learning_rate,
-                        micro_batches[transfer.name],
+                        micro_batch,
                     )
                     # The arms differ only in the backbone that they bring.
-                    Contest(stage).hold({moved: "control"}, self.pending)
+                    Contest(stage).hold({moved: "control"}, pending)
                     stage.tidy()
-        source.tidy()
 
+    @cached_property
     def _pretrained(self) -> Start:
         workshop, train, choice = self.workshop, self.plan.train, self.architecture.choice
         workshop.progress(f"Loading {choice.name}", 0, 1)
@@ -99,11 +127,11 @@ class ModelSweep:
         if choice not in train.models:
             return Start(backbone, train.starts_trained(choice), None, origin)
         if (run := pretraining_run(self.plan, choice)) and train.prednet.frames:
-            if run in self.pending:
+            if run in self._pending:
                 problem = NextFrame(workshop, self.architecture, train.prednet.frames)
                 start = Start(backbone, bool(choice.checkpoint), None, origin)
                 stage = Stage(problem, start, "full", train.prednet.frame_epochs, None, None, self._micro_batch())
-                Contest(stage).hold({run: "control"}, self.pending)
+                Contest(stage).hold({run: "control"}, self._pending)
             return self._outcome_of(run)
 
         folder = None

@@ -1,16 +1,20 @@
 """The record that each finished run leaves, and its scores. No torch."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from experiments.datasets.errors import InputError
 from training.engine.arms import ORIGINAL_ARM
 from training.engine.events import Run
 from training.engine.scores import Score
 from training.engine.tuning import Settings
 
+# Of a finished run's folder, and of the state from which an unfinished one goes on.
+CHECKPOINT_FORMAT = 1
 RECORD = "run.json"
 TEST_SCORES = "scores.npz"
 CEILINGS = "ceilings.csv"
@@ -26,6 +30,7 @@ class Attempt(BaseModel):
 
 
 class RunRecord(BaseModel):
+    format_version: int = 1
     run: Run
     architecture: str
     metrics: dict[str, float]
@@ -70,7 +75,16 @@ def run_folder(out: Path, run: Run) -> Path:
 
 def read_record(out: Path, run: Run) -> RunRecord | None:
     path = run_folder(out, run) / RECORD
-    return RunRecord.model_validate_json(path.read_bytes()) if path.exists() else None
+    if not path.exists():
+        return None
+    stored = json.loads(path.read_bytes())
+    require_readable(path, stored.get("format_version", 1))
+    return RunRecord.model_validate(stored)
+
+
+def require_readable(path: Path, format_version: int) -> None:
+    if format_version > CHECKPOINT_FORMAT:
+        raise InputError(f"{path}: made by a newer Fechner (format {format_version}); upgrade")
 
 
 class Result(NamedTuple):

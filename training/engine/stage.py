@@ -93,7 +93,7 @@ class Stage:
         """Later sweeps can use a published backbone's features. Others are large, or serve only this stage."""
         workshop = self.problem.workshop
         is_kept = self.problem.is_pooled and not self.start.folder
-        return (workshop.cache if is_kept else workshop.unfinished) / features_name(self.problem, self.start.backbone)
+        return (workshop.cache if is_kept else workshop.scratch) / features_name(self.problem, self.start.backbone)
 
     @cached_property
     def _inputs(self) -> Inputs:
@@ -202,5 +202,5 @@ class Stage:
 
     def tidy(self) -> None:
         workshop = self.problem.workshop
-        if self.mode == "head" and workshop.team.leads and self._features_folder.parent == workshop.unfinished:
+        if self.mode == "head" and workshop.team.leads and self._features_folder.parent == workshop.scratch:
             remove(self._features_folder)

@@ -21,8 +21,14 @@ class Workshop:
     simulated: bool
     emit: Emit
     progress: Progress
+    scratch_name: str = ""
 
     @property
     def unfinished(self) -> Path:
         """Checkpoints and features, which go when the sweep is done."""
         return self.out / "unfinished"
+
+    @property
+    def scratch(self) -> Path:
+        """For features, which another process in the same folder must not tidy away."""
+        return self.unfinished / self.scratch_name

@@ -13,6 +13,8 @@ from experiments.datasets.images import MAX_IMAGES, open_images, store_images
 from experiments.datasets.progress import Progress
 from experiments.datasets.records import Stimulus
 from experiments.datasets.sections import fingerprint
+from experiments.hosting import storage
+from experiments.hosting.images import fetch_images, put_images
 from training.engine.counterparts.section import CounterpartsSection, Order
 from training.engine.events import EVENT, Activity, Failed
 from training.runs.sweeps import PYTHON
@@ -30,15 +32,19 @@ def counterparts_of(
     # Kept for good: another machine would draw other images, and so turn a running study into a new one.
     same = fingerprint(section.model_dump(exclude={"device"}), seed, [(image.file, image.label) for image in real])
     listing = settings.FECHNER_HOME / "counterparts" / f"{same}.json"
-    if not listing.exists():
+    if not storage.fetch(listing).exists():
         files = _generate(real, section, seed, listing.parent, progress)
         with atomically(listing) as scratch:
             scratch.write_text(json.dumps(files), encoding="utf-8")
-    return [
+    generated = [
         Stimulus(f"generated-{copy}/{original.image}.png", file, original.label, split="train", generated=True)
         for original, files in zip(real, json.loads(listing.read_bytes()), strict=True)
         for copy, file in enumerate(files, 1)
     ]
+    fetch_images(generated)
+    put_images(generated)
+    storage.put(listing)
+    return generated
 
 
 def _generate(

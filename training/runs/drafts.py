@@ -9,10 +9,12 @@ from typing import Any
 from django.conf import settings
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.files import atomically, remove
+from experiments.datasets.files import atomically
 from experiments.datasets.gallery import describe_gallery, read_gallery
 from experiments.datasets.records import Stimulus
 from experiments.datasets.stimuli import StimuliSection
+from experiments.hosting import storage
+from experiments.hosting.images import fetch_images, put_images
 from experiments.projects.models import Project
 from experiments.studies.design_file import EXPERIMENT, TABLE, TRIAL_LIST, DesignFile, design_of, read_design
 from experiments.studies.models import Study
@@ -68,6 +70,7 @@ def start(
         for part, upload in (("images", images), ("table", table)):
             if upload:
                 store_upload(upload, folder / part)
+    storage.put_new(settings.UPLOADS / draft.key)
     draft.save()
     return draft, left_out
 
@@ -98,7 +101,7 @@ def change(draft: StudyDraft, design: DesignFile, intent: StudyDraft.Intent | No
 
 def discard(draft: StudyDraft) -> None:
     if row_of(draft).exclude(status=Status.RUNNING).delete()[0]:
-        remove(settings.UPLOADS / draft.key)
+        storage.delete(settings.UPLOADS / draft.key)
 
 
 def run_draft(draft: StudyDraft, claim: Claim) -> None:
@@ -126,15 +129,19 @@ def run_draft(draft: StudyDraft, claim: Claim) -> None:
 def _read(draft: StudyDraft, claim: Claim) -> None:
     folder = settings.UPLOADS / draft.key
     if draft.stimuli:
-        draft.gallery = describe_gallery([Stimulus(*row) for row in draft.stimuli], settings.IMAGE_STORE)
+        stimuli = [Stimulus(*row) for row in draft.stimuli]
+        fetch_images(stimuli)
+        draft.gallery = describe_gallery(stimuli, settings.IMAGE_STORE)
     else:
         try:
-            files = {part.name: next(part.iterdir()) for part in folder.iterdir()}
+            files = {part.name: next(part.iterdir()) for part in storage.fetch_folder(folder).iterdir()}
             stimuli, draft.gallery = read_gallery(StimuliSection(**files), settings.IMAGE_STORE, claim.progress)  # type: ignore[arg-type]
         except InputError as error:
             raise InputError(hide_upload_folder(str(error), draft.key)) from None
+        claim.progress("Storing the images", 0, 1)
+        put_images(stimuli)
         draft.stimuli = list(map(astuple, stimuli))
     if claim.row.update(stimuli=draft.stimuli, gallery=draft.gallery):
-        remove(folder)
+        storage.delete(folder)
     if draft.gallery["damaged"] and draft.intent != Intent.READ:
         raise InputError(f"{draft.gallery['problems'][0][0]} Look at the draft before it becomes a study.")

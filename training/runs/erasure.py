@@ -2,16 +2,15 @@
 
 from contextlib import suppress
 
-from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.files import remove
 from experiments.studies.models import Erasure
 from training.runs.exports import queue_export
 from training.runs.jobs import cancel
 from training.runs.models import Dataset, Job, Sweep
+from training.runs.stored import delete_dataset
 
 
 def carry_out_erasures() -> None:
@@ -21,7 +20,7 @@ def carry_out_erasures() -> None:
         # An export that is running may have read the trials already. It is looked at once it has ended.
         exporting = study.datasets.filter(status=Job.Status.RUNNING).exists()
         for dataset in study.datasets.filter(status=Job.Status.DONE).exclude(hash__in=erasure.hashes):
-            if dataset.frozen.has_participant(pseudonym):
+            if dataset.tables.has_participant(pseudonym):
                 erasure.hashes.append(dataset.hash)
         erasure.save(update_fields=["hashes"])
 
@@ -29,7 +28,7 @@ def carry_out_erasures() -> None:
         for sweep in sweeps_trained_on(erasure.hashes):
             cancel(sweep)
         for digest in erasure.hashes:
-            remove(settings.DATASETS / digest)
+            delete_dataset(digest)
         if erasure.hashes:
             with suppress(InputError):
                 queue_export(study, by="Fechner, after an erasure")

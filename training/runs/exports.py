@@ -4,12 +4,12 @@ from django.conf import settings
 from pydantic import ValidationError
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.files import remove
 from experiments.datasets.folder import PsychDataset
 from experiments.datasets.freeze import Edition, adopt, freeze
 from experiments.datasets.importing.recipe import Imported, Recipe
 from experiments.datasets.progress import Progress, unwatched
 from experiments.datasets.sections import describe
+from experiments.hosting import storage
 from experiments.projects.log import COMMAND_LINE, Kind, log
 from experiments.projects.models import Project
 from experiments.studies import pool
@@ -17,6 +17,7 @@ from experiments.studies.export import export_study, require_exportable
 from experiments.studies.models import Study
 from training.runs.jobs import Claim, requeue
 from training.runs.models import Dataset
+from training.runs.stored import put_dataset
 
 
 def queue_export(study: Study, by: object = COMMAND_LINE) -> Dataset:
@@ -45,6 +46,8 @@ def run_export(dataset: Dataset, claim: Claim) -> None:
         return
     study = Study.objects.get(pk=dataset.study_id)
     frozen = export_study(study, dataset.version, claim.progress)
+    claim.progress("Storing it", 0, 1)
+    put_dataset(frozen)
     counted = frozen.counted_participants()
     dataset.sessions.set([session for session in study.sessions.only("seed", "study") if session.pseudonym in counted])
     claim.row.update(hash=frozen.hash, study_revision=study.revision)
@@ -52,12 +55,15 @@ def run_export(dataset: Dataset, claim: Claim) -> None:
 
 def upload_recipe(folder_name: str, given: object) -> Recipe:
     try:
-        return Recipe.model_validate(given, context={"folder": settings.UPLOADS / folder_name})
+        return Recipe.model_validate(given, context={"folder": storage.fetch_folder(settings.UPLOADS / folder_name)})
     except ValidationError as error:
         raise InputError(describe(error)) from None
 
 
 def _import_upload(dataset: Dataset, claim: Claim) -> None:
+    if dataset.hash:  # an earlier attempt was lost in its last moment
+        storage.delete(settings.UPLOADS / dataset.upload)
+        return
     recipe, unused = upload_recipe(dataset.upload, dataset.recipe), []
     try:
         if recipe.dataset:
@@ -67,10 +73,10 @@ def _import_upload(dataset: Dataset, claim: Claim) -> None:
             frozen, unused = _freeze(recipe.edition, imported, claim.progress), imported.unused.runs
     except InputError as error:
         raise InputError(hide_upload_folder(str(error), dataset.upload)) from None
-    claim.row.update(
-        hash=frozen.hash, name=frozen.manifest.name, simulated=frozen.manifest.simulated, unused_rows=unused
-    )
-    remove(settings.UPLOADS / dataset.upload)  # the files as they came may hold recruiter IDs
+    put_dataset(frozen)
+    name, simulated = frozen.manifest.name, frozen.manifest.simulated
+    if claim.row.update(hash=frozen.hash, name=name, simulated=simulated, unused_rows=unused):
+        storage.delete(settings.UPLOADS / dataset.upload)  # the files as they came may hold recruiter IDs
 
 
 def hide_upload_folder(message: str, folder_name: str) -> str:
@@ -89,6 +95,7 @@ def freeze_files(project: Project, edition: Edition, imported: Imported, progres
 
 def register(project: Project, frozen: PsychDataset, unused_rows: list[list[str | int]] | None = None) -> Dataset:
     """List a folder that did not come from a job."""
+    put_dataset(frozen)
     known = Dataset.objects.filter(project=project, hash=frozen.hash, status=Dataset.Status.DONE).first()
     manifest = frozen.manifest
     return known or Dataset.objects.create(

@@ -1,7 +1,6 @@
 """Looking into a finished run: its record, its mistakes and its files."""
 
 import csv
-import os
 import zipfile
 from collections import Counter
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from training.engine.config import SOURCE
 from training.engine.events import Run
 from training.engine.results import ANSWERS, TRIPLET_SEPARATOR, RunRecord, read_record, run_folder
 from training.runs.models import Dataset, Sweep
+from training.runs.stored import backbone_of, fetch_run
 
 
 class Mistake(NamedTuple):
@@ -39,7 +39,8 @@ class FinishedRun:
         is_inside = all(
             name[:1].isalnum() and name.isprintable() and len(name) <= 80 and "/" not in name for name in names
         )
-        record = read_record(sweep.folder, run) if is_inside else None
+        is_stored = is_inside and fetch_run(run_folder(sweep.folder, run), with_weights=False)
+        record = read_record(sweep.folder, run) if is_stored else None
         return cls(sweep, record) if record else None
 
     @property
@@ -69,9 +70,13 @@ class FinishedRun:
             else []
         )
 
+    def with_weights(self) -> Path:
+        fetch_run(self.folder, with_weights=True)
+        return self.folder
+
     def write_weights(self, path: Path) -> None:
         """With any backbone that it shares, where its card looks for that."""
-        backbone = Path(os.path.normpath(self.folder / (self.record.backbone_folder or ".")))
+        backbone = backbone_of(self.with_weights())
         with zipfile.ZipFile(path, "w") as archive:
             for file in sorted({*self.folder.iterdir(), *backbone.iterdir()}):
                 archive.write(file, file.relative_to(self.sweep.folder))

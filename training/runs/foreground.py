@@ -7,9 +7,10 @@ from collections.abc import Callable
 from django.db import connection
 
 from experiments.datasets.errors import InputError
-from training.runs.jobs import cancel, execute, recover_lost, row_of
+from experiments.hosting.outages import patiently
+from training.runs.crew import do_here
+from training.runs.jobs import cancel, recover_lost, row_of
 from training.runs.models import Job
-from training.runs.tasks import WORK
 
 POLL_S = 0.1
 
@@ -20,16 +21,19 @@ def see_through(job: Job, watch: Callable[[], None] = lambda: None) -> None:
 
     def work_here() -> None:
         try:
-            execute(row_of(job).get(), WORK[model])
+            do_here(row_of(job).get())
         finally:
             connection.close()
+
+    def look() -> None:
+        recover_lost(model)
+        job.refresh_from_db()
+        watch()
 
     helper: threading.Thread | None = None
     try:
         while True:
-            recover_lost(model)
-            job.refresh_from_db()
-            watch()
+            patiently(look)
             if job.is_over:
                 break
             if job.status == Job.Status.QUEUED and not (helper and helper.is_alive()):

@@ -1,42 +1,61 @@
-"""Running a job exactly once: an atomic claim, a heartbeat, a cancel flag, and a sweep for lost ones."""
+"""Running a job exactly once: an atomic claim, a heartbeat, a cancel flag, and a sweep for lost ones.
 
+Times are the database's, so that the hosts' clocks need not agree.
+"""
+
+import errno
 import logging
+import socket
 import threading
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
-from django.db.models import F, QuerySet
-from django.utils import timezone
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
 
 from experiments.datasets.errors import InputError
-from training.runs.models import Job
+from experiments.hosting.outages import OUTAGES, patiently, release_connection, shutting_down
+from experiments.hosting.redaction import redacted
+from training.runs.models import Work
 
 HEARTBEAT_S = 0.5
-LOST_AFTER = timedelta(seconds=30)
 MAX_CRASHES = 3
 
-Status = Job.Status
-JobT = TypeVar("JobT", bound=Job)
+Status = Work.Status
+WorkT = TypeVar("WorkT", bound=Work)
 logger = logging.getLogger(__name__)
-shutting_down = threading.Event()
 
 
 class Interrupted(Exception):
     """The job was cancelled, or has passed to another worker, or this worker is stopping."""
 
 
+class Crashed(Exception):
+    """Something went wrong that may not happen again."""
+
+
 class Claim:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Work, wanted: Q) -> None:
         self.row: QuerySet[Any] = row_of(job).filter(status=Status.RUNNING, attempt=job.attempt)
+        self._wanted = self.row.filter(wanted, cancel_requested=False)
         self._ended = threading.Event()
         self._revoked = False
         self._activity: list[str | int] = []
+        threading.Thread(target=self._keep_beating, daemon=True).start()
 
     def check(self) -> None:
         """Long work calls this often."""
         if self._revoked or shutting_down.is_set():
+            raise Interrupted
+
+    def confirm(self) -> None:
+        """Before a step that a worker which has lost its claim must not take."""
+        patiently(self._beat)
+        if self._revoked:
             raise Interrupted
 
     def progress(self, activity: str, done: int, total: int) -> None:
@@ -44,63 +63,100 @@ class Claim:
         self._activity = [activity, done, total]
         self.check()
 
-    def beat(self) -> None:
+    def _beat(self) -> None:
+        if not self._wanted.update(heartbeat_at=Now(), activity=self._activity):
+            self._revoked = True
+
+    def _keep_beating(self) -> None:
+        is_failing = False
         while not self._ended.wait(HEARTBEAT_S):
             try:
-                wanted = self.row.filter(cancel_requested=False)
-                self._revoked = not wanted.update(heartbeat_at=timezone.now(), activity=self._activity)
-            except (DatabaseError, InterfaceError):
-                logger.exception("A heartbeat failed")
+                self._beat()
+                is_failing = False
+                release_connection()
+            except (DatabaseError, InterfaceError) as error:
+                if not is_failing:
+                    logger.warning("A heartbeat failed: %s", error)
+                is_failing = True
                 connection.close()
         connection.close()
 
-    def end(self, status: Job.Status, **fields: Any) -> None:
+    def end(self, status: Work.Status, **fields: Any) -> None:
         self._ended.set()
-        self.row.update(status=status, finished_at=None if status == Status.QUEUED else timezone.now(), **fields)
+        ended = None if status == Status.QUEUED else Now()
+        patiently(lambda: self.row.update(status=status, finished_at=ended, **fields))
+
+    def give_back(self) -> None:
+        self._ended.set()
+        patiently(lambda: self.row.filter(cancel_requested=True).update(status=Status.CANCELLED, finished_at=Now()))
+        self.end(Status.QUEUED)
 
 
-def row_of(job: Job) -> QuerySet[Any]:
+def row_of(job: Work) -> QuerySet[Any]:
     return type(job)._default_manager.filter(pk=job.pk)
 
 
-def execute(job: JobT, work: Callable[[JobT, Claim], None]) -> None:
-    """Do a queued job, unless another worker claims it first."""
+def claim(job: Work, wanted: Q | None = None, **fields: Any) -> Claim | None:
+    """None if another worker was first. The claim is revoked once the row no longer matches `wanted`."""
     queued = row_of(job).filter(status=Status.QUEUED, attempt=job.attempt)
-    if not queued.update(status=Status.RUNNING, attempt=job.attempt + 1, heartbeat_at=timezone.now()):
-        return
+    if not queued.update(status=Status.RUNNING, attempt=job.attempt + 1, heartbeat_at=Now(), **fields):
+        return None
     job.attempt += 1
-    claim = Claim(job)
-    threading.Thread(target=claim.beat, daemon=True).start()
+    return Claim(job, wanted or Q())
+
+
+def execute(job: WorkT, work: Callable[[WorkT, Claim], None]) -> None:
+    """Do a queued job, unless another worker claims it first."""
+    if held := claim(job):
+        carry_out(job, held, work)
+
+
+def carry_out(job: WorkT, held: Claim, work: Callable[[WorkT, Claim], None]) -> None:
     try:
-        work(job, claim)
+        work(job, held)
     except Interrupted:
-        claim.end(Status.CANCELLED if claim.row.filter(cancel_requested=True).exists() else Status.QUEUED)
-    except InputError as error:
-        claim.end(Status.FAILED, error=str(error))
+        held.give_back()
+    except (Crashed, *OUTAGES) as error:
+        logger.warning("%s was interrupted: %s", job, error)
+        connection.close()
+        patiently(partial(_count_crash, held.row, reason_of(error)))
+        held.give_back()
     except Exception as error:
-        logger.exception("%s failed", job)
-        claim.end(Status.FAILED, error=f"{type(error).__name__}: {error}")
+        if not isinstance(error, InputError):
+            logger.exception("%s failed", job)
+        held.end(Status.FAILED, error=reason_of(error))
     else:
-        claim.end(Status.DONE)
+        held.end(Status.DONE)
 
 
-def cancel(job: Job) -> None:
-    row_of(job).filter(status=Status.QUEUED).update(status=Status.CANCELLED, finished_at=timezone.now())
+def reason_of(error: Exception) -> str:
+    said = str(error) if isinstance(error, InputError | Crashed) else f"{type(error).__name__}: {error}"
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in said:
+        return f"The disk of {socket.gethostname()} is full. Make room there, and start this again."
+    return redacted(said)
+
+
+def cancel(job: Work) -> None:
+    row_of(job).filter(status=Status.QUEUED).update(status=Status.CANCELLED, finished_at=Now())
     row_of(job).filter(status=Status.RUNNING).update(cancel_requested=True)
 
 
-def requeue(job: Job) -> None:
+def requeue(job: Work) -> None:
     stopped = row_of(job).filter(status__in=[Status.DRAFT, Status.FAILED, Status.CANCELLED])
     stopped.update(status=Status.QUEUED, cancel_requested=False, crashes=0, error="", finished_at=None)
     job.refresh_from_db()
 
 
-def recover_lost(model: type[Job]) -> None:
+def recover_lost(model: type[Work]) -> None:
     """Queue again the jobs whose worker has died."""
-    now = timezone.now()
-    lost = model._default_manager.filter(status=Status.RUNNING, heartbeat_at__lt=now - LOST_AFTER)
+    silent_since = Now() - timedelta(seconds=settings.LOST_AFTER_S)
+    lost = model._default_manager.filter(status=Status.RUNNING, heartbeat_at__lt=silent_since)
     if lost.exists():
-        lost.filter(cancel_requested=True).update(status=Status.CANCELLED, finished_at=now)
-        reason = f"Its worker died {MAX_CRASHES} times, perhaps for lack of memory."
-        lost.filter(crashes__gte=MAX_CRASHES - 1).update(status=Status.FAILED, error=reason, finished_at=now)
-        lost.update(status=Status.QUEUED, crashes=F("crashes") + 1)
+        _count_crash(lost, "Its worker died, perhaps for lack of memory.")
+
+
+def _count_crash(running: QuerySet[Any], reason: str) -> None:
+    running.filter(cancel_requested=True).update(status=Status.CANCELLED, finished_at=Now())
+    final = f"{reason} It has been tried {MAX_CRASHES} times."
+    running.filter(crashes__gte=MAX_CRASHES - 1).update(status=Status.FAILED, error=final, finished_at=Now())
+    running.update(status=Status.QUEUED, crashes=F("crashes") + 1)

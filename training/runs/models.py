@@ -7,9 +7,10 @@ from django.utils import timezone
 from experiments.datasets.folder import PsychDataset
 from experiments.projects.models import Project
 from experiments.studies.models import Session, Study, random_key
+from training.runs.stored import dataset_tables, whole_dataset
 
 
-class Job(models.Model):
+class Work(models.Model):
     """This row is the truth about a job. A Celery message only wakes a worker."""
 
     class Status(models.TextChoices):
@@ -21,9 +22,6 @@ class Job(models.Model):
         CANCELLED = "cancelled"
         ERASED = "erased"
 
-    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
-    name = models.CharField(max_length=120)
-    simulated = models.BooleanField(default=False)
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
     attempt = models.IntegerField(default=0, help_text="Tells a worker that its claim has passed to another.")
     crashes = models.IntegerField(default=0)
@@ -37,9 +35,6 @@ class Job(models.Model):
     class Meta:
         abstract = True
 
-    def __str__(self) -> str:
-        return f"{self.name} (simulated)" if self.simulated else self.name
-
     @property
     def steps(self) -> tuple[int, int]:
         return (self.activity[1], self.activity[2]) if self.activity else (0, 1)
@@ -47,6 +42,20 @@ class Job(models.Model):
     @property
     def is_over(self) -> bool:
         return self.status not in (self.Status.QUEUED, self.Status.RUNNING)
+
+
+class Job(Work):
+    """Work that a researcher has asked for."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=120)
+    simulated = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{self.name} (simulated)" if self.simulated else self.name
 
 
 class Dataset(Job):
@@ -63,7 +72,12 @@ class Dataset(Job):
 
     @property
     def frozen(self) -> PsychDataset:
-        return PsychDataset(settings.DATASETS / self.hash)
+        return whole_dataset(self.hash)
+
+    @property
+    def tables(self) -> PsychDataset:
+        """For all that needs no picture, and so need not wait for those to be fetched."""
+        return dataset_tables(self.hash)
 
 
 class Sweep(Job):
@@ -76,6 +90,8 @@ class Sweep(Job):
     evaluations = models.CharField(max_length=64, blank=True, help_text="The fingerprint of its evaluations.")
     plan = models.JSONField(help_text="The engine's plan, with hashes in place of dataset folders.")
     summary = models.JSONField(default=dict, help_text="Its verdicts, mean scores and losses, once it is done.")
+    device = models.CharField(max_length=200, blank=True, help_text="The kind that its leader trains on.")
+    seat = models.CharField(max_length=64, blank=True, help_text="Which of those; see devices.py.")
 
     class Meta:
         verbose_name = "training sweep"
@@ -83,6 +99,23 @@ class Sweep(Job):
     @property
     def folder(self) -> Path:
         return settings.SWEEPS / self.key
+
+    @property
+    def processes(self) -> int:
+        return self.plan["train"].get("processes", 1)
+
+
+class Piece(Work):
+    """Runs of a sweep that one device trains. See `training.engine.grid.pieces_of`."""
+
+    sweep = models.ForeignKey(Sweep, models.CASCADE, db_index=False, related_name="pieces")
+    number = models.IntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sweep", "number"], name="one_row_per_piece")]
+
+    def __str__(self) -> str:
+        return f"Piece {self.number} of sweep {self.sweep_id}"
 
 
 class StudyDraft(Job):
@@ -107,6 +140,9 @@ class StudyDraft(Job):
 class Worker(models.Model):
     name = models.CharField(max_length=300, primary_key=True)
     devices = models.TextField()
+    gpus = models.IntegerField(default=0)
+    exports = models.BooleanField(default=True)
+    trains = models.BooleanField(default=True)
     seen_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -4,7 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,20 @@ from pydantic import ValidationError
 
 from experiments.datasets.errors import InputError
 from experiments.datasets.files import atomically
-from experiments.datasets.folder import sha256_of
+from experiments.datasets.folder import PsychDataset, sha256_of
 from experiments.datasets.sections import describe, fingerprint
-from training.engine.agenda import EVALUATIONS, agenda_of
+from experiments.hosting import storage
+from training.engine.agenda import agenda_of
 from training.engine.checks import check_plan
 from training.engine.config import TrainSection, TransferSettings
+from training.engine.evaluations import FILE_KEYS
 from training.engine.evaluations.base import Evaluation
 from training.engine.model_choice import ModelChoice
 from training.engine.plan import Plan, identity
-from training.engine.results import CEILINGS, RECORD
+from training.engine.results import CEILINGS
 from training.runs.jobs import requeue
 from training.runs.models import Dataset, Sweep
+from training.runs.stored import dataset_tables, whole_dataset
 
 # -P: a user's own `training` or `experiments` folder must not shadow ours.
 PYTHON = [sys.executable, "-P"]
@@ -38,6 +42,8 @@ NO_TRAINING = TrainSection(models=[], seeds=1)
 
 def ask_engine(module: str, *arguments: str | Path, given: str = "") -> None:
     """Run a part of the engine that prints any problem. Takes a few seconds, since it loads torch."""
+    if not find_spec("torch"):
+        raise InputError("This needs torch, which this host lacks. Use the command line where a worker trains.")
     command = [*PYTHON, "-m", f"training.engine.{module}", *arguments]
     asked = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     if asked.returncode:
@@ -84,11 +90,11 @@ def queue_with_evaluation(sweep: Sweep, evaluation: Evaluation) -> Sweep:
 
 
 def _queue(name: str, dataset: Dataset, given: dict[str, Any]) -> Sweep:
-    plan = _validated(given)
+    plan = _validated(given, dataset_tables)
     check_plan(plan)
     same: dict[str, Any] = {
-        "fingerprint": fingerprint(_identity(plan), plan.train.seeds),
-        "evaluations": _evaluations(plan),
+        "fingerprint": fingerprint(training_identity(plan), plan.train.seeds),
+        "evaluations": evaluations_identity(plan),
     }
     same["project"] = dataset.project
     if sweep := Sweep.objects.filter(**same).first():
@@ -110,46 +116,46 @@ def _stored(evaluation: Evaluation) -> dict[str, Any]:
         if not (settings.DATASETS / stored[key]).exists():
             with atomically(settings.DATASETS / stored[key]) as scratch:
                 shutil.copyfile(file, scratch)
+        storage.put_new((settings.DATASETS / stored[key]).parent)
     return stored
 
 
-def _validated(given: dict[str, Any]) -> Plan:
+def _validated(given: dict[str, Any], dataset_at: Callable[[str], PsychDataset]) -> Plan:
+    """`given` names datasets by their hash."""
+
+    def located(section: Any) -> Any:
+        if isinstance(section, Evaluation):
+            return section
+        storage.fetch_all(settings.DATASETS / section[key] for key in FILE_KEYS if _is_attachment(section.get(key)))
+        return section | {key: dataset_at(section[key]).folder for key in ("dataset", "labelled") if section.get(key)}
+
+    lists = {key: list(map(located, given.get(key, ()))) for key in ("transfer", "evaluate")}
     try:
-        return Plan.model_validate(given, context={"folder": settings.DATASETS})
+        return Plan.model_validate(located(given) | lists, context={"folder": settings.DATASETS})
     except ValidationError as error:
         raise InputError(describe(error)) from None
 
 
+def _is_attachment(name: object) -> bool:
+    return isinstance(name, str) and name.startswith(f"{ATTACHMENTS}/")
+
+
 def plan_of(sweep: Sweep) -> Plan:
-    return _validated(sweep.plan)
+    """With all that it reads on this host."""
+    return _validated(sweep.plan, whole_dataset)
 
 
-def _identity(plan: Plan) -> str:
+def local_files_of(sweep: Sweep) -> list[Path]:
+    """Checkpoints and frames, which an experiment file named by their path."""
+    train = sweep.plan.get("train", {})
+    models = [model for section in (train, *sweep.plan.get("evaluate", ())) for model in section.get("models", ())]
+    paths = [train.get("prednet", {}).get("frames"), *(m.get("checkpoint") for m in models if isinstance(m, dict))]
+    return [Path(path) for path in paths if path]
+
+
+def training_identity(plan: Plan) -> str:
     return identity(plan.seed, plan.train, plan.transfer, [dataset.hash for dataset in plan.training_data])
 
 
-def _evaluations(plan: Plan) -> str:
+def evaluations_identity(plan: Plan) -> str:
     return fingerprint([(item.evaluation.name, item.identity) for item in agenda_of(plan)]) if plan.evaluate else ""
-
-
-def take_over_runs(sweep: Sweep, plan: Plan) -> None:
-    """From a sweep with the same training, which had fewer seeds or other evaluations."""
-    shared = _identity(plan)
-    if (fingerprint(shared, plan.train.seeds), _evaluations(plan)) != (sweep.fingerprint, sweep.evaluations):
-        raise InputError(
-            "A checkpoint, or Fechner's way of training, has changed since this was launched. Launch it anew."
-        )
-    alike = Sweep.objects.filter(fingerprint__in=[fingerprint(shared, seeds + 1) for seeds in range(plan.train.seeds)])
-    earlier = [
-        other.folder
-        for other in alike.filter(project=sweep.project).exclude(pk=sweep.pk).order_by("-pk")
-        if other.is_over
-    ]
-    furthest = max(earlier, key=lambda folder: len(list(folder.glob(f"models/*/*/*/seed-*/{RECORD}"))), default=None)
-    if not furthest or (sweep.folder / "models").exists():
-        return
-    # Measurements go second, so that they never outlive the runs that they belong to.
-    for part in ("models", *(f"{EVALUATIONS}/{item.folder_name}" for item in agenda_of(plan))):
-        if (furthest / part).exists():
-            with atomically(sweep.folder / part) as scratch:
-                shutil.copytree(furthest / part, scratch, ignore=shutil.ignore_patterns(".partial-*"))

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from django.db import DatabaseError, InterfaceError
@@ -15,12 +16,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from experiments.datasets.sections import describe
+from experiments.hosting.outages import StorageUnavailable
+from experiments.hosting.rates import Allowance
 from experiments.studies import endings
 from experiments.studies.answers import Report
 from experiments.studies.models import Session
 from experiments.studies.participation import steps
 from experiments.studies.participation.entry import Arrival, enter
 from experiments.studies.participation.ingest import parse_submission
+from experiments.studies.participation.limits import Limits, TooOften
 from experiments.studies.participation.pictures import png_of, recipes_of
 from experiments.studies.participation.refusal import Refusal
 from experiments.studies.participation.tokens import Bearer, bearer_of, session_of
@@ -33,6 +37,7 @@ REMEMBERED_SESSIONS = 5000
 PAINTERS = 2
 ReportT = TypeVar("ReportT", bound=Report)
 logger = logging.getLogger(__name__)
+_complaints = Allowance(burst=1, per_s=0.1)
 
 
 class Leaving(Report):
@@ -64,10 +69,6 @@ async def _report(request: Request, schema: type[ReportT]) -> ReportT:
         raise Refusal(422, describe(error)) from None
 
 
-def _bearer(request: Request) -> Bearer:
-    return bearer_of(request.headers.get("authorization", "").removeprefix("Bearer "))
-
-
 def _leave(session: Session, leaving: Leaving) -> None:
     if leaving.reason == "withdrawn":
         endings.withdraw(session)
@@ -78,9 +79,13 @@ def _leave(session: Session, leaving: Leaving) -> None:
 def participant_routes() -> list[Route]:
     writer, painters = Writer(), ThreadPoolExecutor(PAINTERS, "pictures")
     known_recipes: dict[Bearer, tuple[str, ...]] = {}
+    limits = Limits()
+
+    def bearer_in(request: Request) -> Bearer:
+        return limits.of_session(bearer_of(request.headers.get("authorization", "").removeprefix("Bearer ")))
 
     async def answers(request: Request) -> Response:
-        submission = parse_submission(_bearer(request), await _body(request))
+        submission = parse_submission(bearer_in(request), await _body(request))
         await writer.commit(submission)
         status = submission.rejected[0]["status"] if submission.rejected else 200
         return _reply(
@@ -88,27 +93,29 @@ def participant_routes() -> list[Route]:
         )
 
     async def arrive(request: Request) -> Response:
+        network = limits.of_address(request)
         arrival, admission = await _report(request, Arrival), None
         if arrival.prolific_token and (signed := await writer.call(signed_study, arrival.study)):
             # Not on the database's thread, since it may wait for Prolific.
             admission = await asyncio.to_thread(pass_for, *signed, arrival.participant, arrival.prolific_token)
             arrival.admission = admission or arrival.admission
-        return _reply(await writer.call(enter, arrival) | ({"admission": admission} if admission else {}))
+        step = await writer.call(lambda: enter(arrival, on_newcomer=partial(limits.of_newcomers, network)))
+        return _reply(step | ({"admission": admission} if admission else {}))
 
     async def advance(request: Request) -> Response:
-        bearer = _bearer(request)
+        bearer = bearer_in(request)
         return _reply(await writer.call(lambda: steps.next_step(session_of(bearer))))
 
     def telling(path: str, schema: type[ReportT], act: Callable[[Session, ReportT], None]) -> Route:
         async def endpoint(request: Request) -> Response:
-            bearer, report = _bearer(request), await _report(request, schema)
+            bearer, report = bearer_in(request), await _report(request, schema)
             await writer.call(lambda: act(session_of(bearer), report))
             return _reply({})
 
         return Route(path, endpoint, methods=["POST"])
 
     async def picture(request: Request) -> Response:
-        bearer = bearer_of(request.path_params["token"], "pictures")
+        bearer = limits.of_session(bearer_of(request.path_params["token"], "pictures"))
         # Remembered here, so that thousands of pictures do not queue for the database thread.
         if (recipes := known_recipes.get(bearer)) is None:
             recipes = known_recipes[bearer] = await writer.call(recipes_of, bearer)
@@ -135,12 +142,19 @@ async def _refused(request: Request, refusal: Any) -> Response:
 
 
 async def _unavailable(request: Request, error: Exception) -> Response:
-    logger.error("A participant's request failed, and their browser will repeat it: %s", error)
-    return _reply({"error": "the database is unavailable; try again"}, 503)
+    if _complaints.take(type(error).__name__):
+        logger.error("Participants' requests are failing, and their browsers will repeat them: %s", error)
+    return _reply({"error": "the database or the files are unavailable; try again"}, 503)
+
+
+async def _too_often(request: Request, error: Exception) -> Response:
+    """Without our header, so that a browser takes it for passing, and tries again."""
+    return Response(to_json({"error": str(error)}), 429, {"retry-after": "5"}, media_type="application/json")
 
 
 async def _gone(request: Request, error: Exception) -> Response:
     return _reply({"error": "the request was cut off"}, 400)
 
 
-ERROR_HANDLERS = {Refusal: _refused, DatabaseError: _unavailable, InterfaceError: _unavailable, ClientDisconnect: _gone}
+ERROR_HANDLERS: dict[Any, Any] = {Refusal: _refused, TooOften: _too_often, ClientDisconnect: _gone}
+ERROR_HANDLERS |= dict.fromkeys([DatabaseError, InterfaceError, StorageUnavailable], _unavailable)

@@ -1,6 +1,7 @@
 """Arriving at a study. Looking takes no place in it; consenting does."""
 
 import random
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from django.db import transaction
@@ -37,8 +38,8 @@ class Arrival(Report):
 
 
 @transaction.atomic
-def enter(arrival: Arrival, *, simulated: bool = False) -> Step:
-    """Safe to repeat, and to race: one person gets one session."""
+def enter(arrival: Arrival, *, simulated: bool = False, on_newcomer: Callable[[], None] = lambda: None) -> Step:
+    """Safe to repeat, and to race: one person gets one session. If that is new, `on_newcomer` may still undo it."""
     study = pool.lock_study(slug=arrival.study, simulated=simulated, pool_size__gt=0)
     if study is None:
         raise Refusal(404, "there is no such study")
@@ -47,13 +48,20 @@ def enter(arrival: Arrival, *, simulated: bool = False) -> Step:
         raise Refusal(403, "the preview link is wrong")
     if not preview:
         require_pass(study, arrival.participant, arrival.admission)
-    task, device = study.task, arrival.device
-    suitable = device.kind in task.devices and min(device.screen_width, device.screen_height) >= task.min_screen_px
 
     known = study.sessions.filter(
         participant__in=[arrival.participant, erased_id(arrival.participant)], preview=preview
     )
     session = known.first() or Session(study=study, participant=arrival.participant, preview=preview)
+    was_stored, step = bool(session.pk), _receive(session, arrival)
+    if session.pk and not was_stored:
+        on_newcomer()
+    return step
+
+
+def _receive(session: Session, arrival: Arrival) -> Step:
+    study, task, device, preview = session.study, session.study.task, arrival.device, session.preview
+    suitable = device.kind in task.devices and min(device.screen_width, device.screen_height) >= task.min_screen_px
     if session.consented_at:
         if session.status in UNFINISHED and not suitable:
             return {"step": "wait", "reason": "change_device"}

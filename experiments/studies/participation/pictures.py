@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import suppress
 
 import numpy as np
 from django.conf import settings
@@ -10,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from experiments.datasets.files import atomically
 from experiments.datasets.pictures import as_shown
 from experiments.datasets.sections import fingerprint
+from experiments.hosting.images import fetch_image
 from experiments.studies.participation.screens import Storyboard
 from experiments.studies.participation.tokens import Bearer, session_of
 from experiments.studies.trials import Picture
@@ -26,14 +28,14 @@ def recipes_of(bearer: Bearer) -> tuple[str, ...]:
 
 def png_of(recipe: str) -> bytes:
     cached = settings.PICTURE_CACHE / f"{fingerprint(recipe)}.png"
-    if cached.exists():
+    with suppress(FileNotFoundError):
         return cached.read_bytes()
     size, kind, source, perturbation, level = recipe.split(" ")
     encoded = io.BytesIO()
     image = draw(Picture(kind, source, perturbation, float(level)), int(size))  # type: ignore[arg-type]
     # Without the colour profile, browsers show the values that models get.
     image.save(encoded, "PNG", compress_level=3, icc_profile=None)
-    with atomically(cached) as scratch:
+    with suppress(OSError), atomically(cached) as scratch:  # a full disk need not stop a participant
         scratch.write_bytes(encoded.getvalue())
     return encoded.getvalue()
 
@@ -46,7 +48,7 @@ def draw(picture: Picture, size: int) -> Image.Image:
         image = Image.new("L", (480, 96), "white")
         ImageDraw.Draw(image).text((240, 48), picture.source, "black", ImageFont.load_default(56), "mm")
         return image
-    return as_shown(settings.IMAGE_STORE / picture.source, size, picture.perturbation, picture.level)
+    return as_shown(fetch_image(picture.source), size, picture.perturbation, picture.level)
 
 
 def _pink_noise(size: int, seed: int) -> Image.Image:

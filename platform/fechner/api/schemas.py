@@ -110,7 +110,7 @@ class DatasetDetail(DatasetOut, WithHoldUp):
 
     @staticmethod
     def resolve_manifest(dataset: Any) -> Any:
-        return dataset.frozen.manifest.model_dump() if dataset.status == "done" else None
+        return dataset.tables.manifest.model_dump() if dataset.status == "done" else None
 
 
 class TransferIn(Body):

@@ -68,13 +68,13 @@ def launch_sweep(request: Any, launch: Launch) -> Any:
             raise InputError(
                 f"evaluate.{named.pop()}: files are uploaded in the dashboard, or named in an experiment file"
             )
-        folder: dict[str, Path] = {"dataset": ready(given["dataset"]).frozen.folder} if "dataset" in given else {}
+        folder: dict[str, Path] = {"dataset": ready(given["dataset"]).tables.folder} if "dataset" in given else {}
         try:
             return parse_evaluation(given | folder)
         except ValueError as error:
             raise InputError(f"evaluate: {describe(error) if isinstance(error, ValidationError) else error}") from None
 
-    seed, train = ready(source.pk).frozen.manifest.seed, TrainSection.model_validate(launch.train)
+    seed, train = ready(source.pk).tables.manifest.seed, TrainSection.model_validate(launch.train)
     transfers = [(TransferSettings(**to.model_dump(exclude={"dataset"})), ready(to.dataset)) for to in launch.transfer]
     labelled = None if launch.labelled is None else ready(launch.labelled)
     name = ", ".join([source.name, *map(str, train.models[:1])])[:120]

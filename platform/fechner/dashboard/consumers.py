@@ -9,12 +9,13 @@ from weakref import WeakValueDictionary
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
-from django.contrib.auth import get_user
-from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
-from django.http import Http404, HttpRequest
+from django.http import Http404
 from uvicorn.protocols.utils import ClientDisconnected
 
+from experiments.hosting import news
+from experiments.hosting.outages import DATABASE_OUTAGES
+from fechner.dashboard.credentials import user_of_session
 from fechner.dashboard.pages import number
 from fechner.dashboard.panels import PANELS, Panel, SweepState
 from training.runs.models import Event
@@ -33,6 +34,7 @@ class Shared:
     """A panel's latest reading. However many pages watch it, it is read once."""
 
     _all: "WeakValueDictionary[tuple[str, int], Shared]" = WeakValueDictionary()
+    _listening: asyncio.Task[None] | None = None
 
     def __init__(self, panel: Panel) -> None:
         self.panel = panel
@@ -42,7 +44,14 @@ class Shared:
 
     @classmethod
     def of(cls, kind: str, pk: int) -> "Shared":
+        if not cls._listening or cls._listening.done():
+            cls._listening = asyncio.create_task(news.listen(cls._hurry))
         return cls._all.setdefault((kind, pk), cls(PANELS[kind](pk)))
+
+    @classmethod
+    def _hurry(cls, kind: str, pk: int) -> None:
+        if shared := cls._all.get((kind, pk)):
+            shared._due = 0
 
     async def reading(self, not_before: float) -> dict[str, Any]:
         async with self._turn:
@@ -55,10 +64,8 @@ class Shared:
 @database_sync_to_async
 def _is_admitted(session: Any, panel: Panel) -> bool:
     """From the stored session, so that logging out, or losing a role, also closes a socket that is open."""
-    request = HttpRequest()
-    request.session = SessionStore(session.session_key)
     try:
-        panel.admit(get_user(request))
+        panel.admit(user_of_session(session.session_key))
     except (Http404, PermissionDenied):
         return False
     return True
@@ -71,12 +78,17 @@ def _events(sweep: int, after: int, last: int) -> list[tuple[int, Any]]:
 
 
 class Live(AsyncJsonWebsocketConsumer):
+    channel_layer_alias = "none"  # each process listens once for all its sockets, which so outlive Redis
     _following: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
         scope: Any = self.scope
         kind, pk = scope["url_route"]["kwargs"]["kind"], scope["url_route"]["kwargs"]["pk"]
-        if kind not in PANELS or not await _is_admitted(scope["session"], PANELS[kind](pk)):
+        try:
+            is_admitted = kind in PANELS and await _is_admitted(scope["session"], PANELS[kind](pk))
+        except DATABASE_OUTAGES:
+            is_admitted = False
+        if not is_admitted:
             await self.close()
             return
         await self.accept()
@@ -105,7 +117,7 @@ class Live(AsyncJsonWebsocketConsumer):
                 await asyncio.sleep(LOOK_EVERY_S)
         except ClientDisconnected:
             return
-        except ObjectDoesNotExist:
+        except (ObjectDoesNotExist, *DATABASE_OUTAGES):  # the page says so, and connects again
             pass
         except Exception:
             logger.exception("A dashboard's socket failed. The page will connect again.")

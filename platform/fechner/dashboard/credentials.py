@@ -5,12 +5,16 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.auth import get_user
 from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from experiments.hosting.rates import network_of
 from fechner.dashboard.models import ApiToken, LoginAttempt
 
 WINDOW = timedelta(minutes=15)
@@ -21,7 +25,8 @@ GUESSES = {("account", "address"): 5, ("account",): 50, ("address",): 100}
 class ThrottledLogin(AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         assert self.request
-        given = {"account": self.cleaned_data.get("username", ""), "address": self.request.META.get("REMOTE_ADDR", "")}
+        address = network_of(self.request.META.get("REMOTE_ADDR", ""))
+        given = {"account": self.cleaned_data.get("username", ""), "address": address}
         keys = {name: salted_hmac("login", value, algorithm="sha256").hexdigest() for name, value in given.items()}
         # Counted before the password is checked, so that guesses in parallel count too.
         with transaction.atomic():
@@ -44,6 +49,13 @@ def _digest(token: str) -> str:
 def issue_token(user: Any, name: str) -> str:
     ApiToken.objects.create(user=user, name=name, digest=_digest(token := f"fechner_{secrets.token_urlsafe(32)}"))
     return token
+
+
+def user_of_session(key: str | None) -> Any:
+    """From the stored session, as it is now."""
+    request = HttpRequest()
+    request.session = SessionStore(key)
+    return get_user(request)
 
 
 def user_with(token: str) -> Any:

@@ -13,6 +13,7 @@ from experiments.datasets.folder import PsychDataset
 from experiments.datasets.publishing.card import summary
 from experiments.datasets.publishing.conversions import CONVERSIONS
 from experiments.datasets.records import TRIPLET_TASKS
+from experiments.hosting import storage
 from fechner.dashboard.evaluation_form import EvaluationForm
 from fechner.dashboard.files import dataset_file
 from fechner.dashboard.import_forms import MappingForm, UploadForm
@@ -24,6 +25,7 @@ from training.runs.erasure import is_offered, sweeps_trained_on
 from training.runs.exports import hide_upload_folder, upload_recipe
 from training.runs.jobs import requeue
 from training.runs.models import Dataset, Sweep
+from training.runs.stored import dataset_picture, dataset_tables
 from training.runs.sweeps import NO_TRAINING, queue_sweep
 from training.runs.tasks import wake
 
@@ -46,6 +48,7 @@ class Import(Page):
             remove(settings.UPLOADS / folder)
             form.add_error(None, hide_upload_folder(str(error), folder))
             return self.show(form=form)
+        storage.put_new(settings.UPLOADS / folder)
         project = form.cleaned_data["project"]
         dataset = Dataset.objects.create(
             project=project, name=recipe["name"], upload=folder, recipe=recipe, status=status
@@ -78,7 +81,7 @@ class DatasetPage(RecordPage):
                 return context | {"is_upload": True} | self._mapping_context()
             if not is_offered(dataset):
                 return context | {"awaits_erasure": dataset.status == Status.DONE}
-            manifest = dataset.frozen.manifest
+            manifest = dataset.tables.manifest
         except InputError as error:
             return context | {
                 "is_upload": self._can_be_mapped,
@@ -124,14 +127,14 @@ class DatasetPage(RecordPage):
 
     def do_discard(self) -> HttpResponse:
         if self._can_be_mapped:
-            remove(settings.UPLOADS / self.record.upload)
+            storage.delete(settings.UPLOADS / self.record.upload)
             self.record.delete()
         return redirect("datasets")
 
     def _frozen(self) -> PsychDataset:
         if not is_offered(self.record):
             raise InputError("This dataset is not ready.")
-        return self.record.frozen
+        return self.record.tables
 
     def do_train(self) -> HttpResponse:
         dataset, seed = self.record, self._frozen().manifest.seed
@@ -162,7 +165,7 @@ class DatasetFile(RecordPage):
 
 @lru_cache(maxsize=2)
 def _files_by_name(digest: str) -> dict[str, str]:
-    return {stimulus.image: stimulus.file for stimulus in PsychDataset(settings.DATASETS / digest).stimuli}
+    return {stimulus.image: stimulus.file for stimulus in dataset_tables(digest).stimuli}
 
 
 class DatasetPicture(RecordPage):
@@ -171,4 +174,4 @@ class DatasetPicture(RecordPage):
     def get(self, request: HttpRequest, **address: Any) -> HttpResponse:
         if self.record.status != Status.DONE or not (file := _files_by_name(self.record.hash).get(self.asked("name"))):
             raise Http404
-        return thumbnail(self.record.frozen.folder / "images" / file)
+        return thumbnail(dataset_picture(self.record.hash, file))

@@ -20,7 +20,7 @@ TYPES = {".csv": "text/csv; charset=utf-8", ".zip": "application/zip"}
 
 def download(name: str, write: Callable[[Path], object]) -> StreamingHttpResponse:
     """The file is whole before its first byte is sent, and its length is stated, so a cut-off download shows as one."""
-    with scratch_in(settings.FECHNER_HOME / "cache") as scratch:
+    with scratch_in(settings.CACHE) as scratch:
         write(scratch)
         file = scratch.open("rb")
 

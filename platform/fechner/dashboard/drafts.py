@@ -3,11 +3,11 @@
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
 from experiments.datasets.errors import InputError
+from experiments.hosting.images import fetch_image
 from experiments.projects.models import Role
 from experiments.studies import estimate
 from experiments.studies.design_file import DesignFile
@@ -182,7 +182,7 @@ class DraftPicture(RecordPage):
     def get(self, request: HttpRequest, **address: Any) -> HttpResponse:
         if address["position"] >= self.record.gallery.get("images", 0):
             raise Http404
-        return thumbnail(settings.IMAGE_STORE / drafts.stimuli_of(self.record)[address["position"]].file)
+        return thumbnail(fetch_image(drafts.stimuli_of(self.record)[address["position"]].file))
 
 
 class DraftFile(RecordPage):

@@ -89,6 +89,6 @@ class EvaluationForm(forms.Form):
         name = next(free for n in range(1, 1000) if (free := name + f" {n}" * (n > 1)) not in self._taken)
         return section | {
             "name": name,
-            "dataset": dataset.frozen.folder,
+            "dataset": dataset.tables.folder,
             "models": model_names(given.get("models", "")),
         }

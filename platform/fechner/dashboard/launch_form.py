@@ -107,7 +107,7 @@ class FineTuningForm(LaunchForm):
 
     def __init__(self, dataset: Dataset, data: QueryDict | None = None) -> None:
         super().__init__(dataset, data)
-        manifest = dataset.frozen.manifest
+        manifest = dataset.tables.manifest
         if manifest.task == "transcription" or not manifest.classes:
             self.initial["models"] = "crnn-small"
 
@@ -136,4 +136,4 @@ class AlignmentForm(LaunchForm):
 
 
 def launch_form(dataset: Dataset, data: QueryDict | None = None) -> LaunchForm:
-    return (AlignmentForm if dataset.frozen.manifest.task in TRIPLET_TASKS else FineTuningForm)(dataset, data)
+    return (AlignmentForm if dataset.tables.manifest.task in TRIPLET_TASKS else FineTuningForm)(dataset, data)

@@ -102,14 +102,14 @@ class InsightPanel(Panel):
             "study": study,
             "summary": summary,
             "charts": drawn,
-            "has_no_worker": insight.revision != study.revision and not workers.living().exists(),
+            "has_no_worker": insight.revision != study.revision and not workers.exporting().exists(),
             "least_hourly": LEAST_HOURLY.get(study.project.currency),
         }
 
     def read(self) -> dict[str, Any]:
         state = (
             Study.objects.filter(pk=self.pk).values_list("revision", "insight__made_at").get(),
-            workers.living().exists(),
+            workers.exporting().exists(),
         )
         if state != self._earlier[0]:
             self._earlier = state, super().read()
@@ -204,7 +204,7 @@ class Queue(Panel):
             "sweeps": ours.defer("plan", "summary").order_by("-status", "pk")[:20],
             "others": Sweep.objects.filter(**unfinished).count() - ours.count(),
             "workers": [(worker, worker.pk in alive) for worker in Worker.objects.order_by("name")],
-            "no_worker": not alive,
+            "no_worker": not workers.training().exists(),
         }
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from experiments.datasets.errors import InputError
+from experiments.hosting.images import fetch_image
 from experiments.payments.prolific.listings import set_paused
 from experiments.projects.log import Kind, log
 from experiments.projects.models import Role
@@ -151,7 +151,7 @@ class StudyPicture(RecordPage):
 
     def get(self, request: HttpRequest, **address: Any) -> HttpResponse:
         stimulus = get_object_or_404(Stimulus, study=self.record, position=address["position"])
-        return thumbnail(settings.IMAGE_STORE / stimulus.file)
+        return thumbnail(fetch_image(stimulus.file))
 
 
 class StudyFile(RecordPage):

@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.files import atomically
+from experiments.datasets.files import atomically, files_in
 from experiments.datasets.folder import PsychDataset
 from experiments.datasets.importing.rows import Unused
 from experiments.datasets.tables import write_table
+from experiments.hosting.storage import fetch, fetch_folder
 from training.runs.models import Sweep
 from training.runs.sweeps import PAPER, SWEEP_TABLES
 
@@ -56,8 +57,8 @@ def write_outputs(
     """Earlier outputs that are not written again are removed, so that all of the folder comes from one experiment."""
     sources = _files_of(dataset.folder, "dataset") | {"labels.csv": dataset.folder / "labels.csv"}
     if sweep:
-        sources |= _files_of(sweep.folder / "models", "models") | _files_of(sweep.folder / PAPER, PAPER)
-        sources |= {name: sweep.folder / name for name in SWEEP_TABLES if (sweep.folder / name).exists()}
+        sources |= _files_of(sweep.folder / "models", "models") | _files_of(fetch_folder(sweep.folder / PAPER), PAPER)
+        sources |= {name: sweep.folder / name for name in SWEEP_TABLES if fetch(sweep.folder / name).exists()}
     writers: dict[str, Callable[[Path], object]] = {
         name: partial(shutil.copyfile, path) for name, path in sources.items()
     }
@@ -78,8 +79,7 @@ def write_outputs(
 
 
 def _files_of(folder: Path, name: str) -> dict[str, Path]:
-    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-    return {f"{name}/{inner}": path for inner, path in files.items() if ".partial-" not in inner}
+    return {f"{name}/{path.relative_to(folder).as_posix()}": path for path in files_in(folder)}
 
 
 def _list(out: Path, names: list[str]) -> None:

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+from django.conf import settings
 from rich.table import Table
 from rich.text import Text
 
@@ -19,7 +20,7 @@ from fechner.experiment.collection import collect, rehearse
 from fechner.experiment.inputs import Inputs, read_inputs
 from fechner.experiment.outputs import check_out_folder, holds_training, write_outputs
 from fechner.experiment.schema import Experiment
-from fechner.first_start import migrate
+from fechner.operations.installation import open_installation
 from training.engine.evaluations.base import WHICH_IMAGES
 from training.engine.events import EVENT
 from training.engine.progress_bars import ProgressBars
@@ -27,6 +28,7 @@ from training.runs.erasure import carry_out_erasures
 from training.runs.exports import freeze_files, queue_export, register
 from training.runs.foreground import see_through
 from training.runs.models import Dataset, Sweep
+from training.runs.stored import fetch_runs, stored_runs
 from training.runs.sweeps import queue_sweep
 
 
@@ -41,7 +43,7 @@ def run_experiment(
     inputs = read_inputs(experiment, progress)
     has_sweep = bool(inputs.train.models or inputs.evaluations)
 
-    migrate()
+    open_installation()
     project = project_named(project_name)
     with ExitStack() as servers:
         if isinstance(source := inputs.source, Draft):
@@ -62,6 +64,7 @@ def run_experiment(
         sweep = _queue(experiment, inputs, dataset, progress) if has_sweep else None
         if sweep:
             _train(sweep, bars)
+            fetch_runs(stored_runs(sweep.folder), with_weights=True)
             write_outputs(out, dataset.frozen, unused_rows, sweep)
     if (sweep or dataset).simulated:
         bars.say(SIMULATED_WARNING)
@@ -126,16 +129,20 @@ def _train(sweep: Sweep, bars: ProgressBars) -> None:
         bars.say("This training has been done before; its results are reused.")
         return
     if sweep.status == Sweep.Status.RUNNING:
-        bars.say("Another process has this training. If that one has died, it resumes here within 30 s.")
-    # Each attempt begins by telling all that matters, so older events are passed over.
+        wait = f"{settings.LOST_AFTER_S:g} s"
+        bars.say(f"Another process has this training. If that one has died, it resumes here within {wait}.")
+    # Each attempt begins by telling all that matters but the finished runs, so other older events are passed over.
     earlier = sweep.events.order_by("pk").values_list("pk", flat=True)
     following = sweep.status == Sweep.Status.RUNNING
     cursor = (earlier.filter(data__type="planned").last() or 1) - 1 if following else earlier.last() or 0
+    finished = list(sweep.events.filter(pk__lte=cursor, data__type="finished").values_list("data", flat=True))
 
     def show_news() -> None:
         nonlocal cursor
         for pk, data in sweep.events.filter(pk__gt=cursor).order_by("pk").values_list("pk", "data"):
             bars.show_event(EVENT.validate_python(data))
+            while finished and data["type"] == "planned":
+                bars.show_event(EVENT.validate_python(finished.pop(0)))
             cursor = pk
 
     see_through(sweep, show_news)

@@ -1,5 +1,6 @@
 """What Fechner's commands share."""
 
+import errno
 import signal
 import sys
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from experiments.datasets.errors import InputError
+from experiments.hosting.outages import OUTAGES
+from experiments.hosting.redaction import redacted
 
 
 class FechnerCommand(BaseCommand):
@@ -21,8 +24,10 @@ class FechnerCommand(BaseCommand):
             signal.signal(stop, signal.default_int_handler)
         try:
             super().run_from_argv(argv)
-        except InputError as error:
-            sys.exit("Error: " + " ".join(str(error).splitlines()))
+        except (InputError, *OUTAGES, OSError) as error:
+            if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+                raise
+            sys.exit("Error: " + " ".join(line.strip() for line in redacted(str(error)).splitlines()))
 
     def say(self, line: Any) -> None:
         self.stdout.write(str(line))

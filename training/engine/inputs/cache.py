@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from experiments.datasets.files import atomically
@@ -21,8 +22,11 @@ class ArrayCache:
 
     def __init__(self, folder: Path, count: int, make: Callable[[], Iterable[tuple[int, NDArray[Any]]]]) -> None:
         """`make` gives rows and their arrays, in any order. It is called only if `folder` is not there yet."""
-        if not folder.exists():
-            _write(folder, count, make())
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / f"{folder.name}.lock"):  # each GPU's trainer may want it at once
+            if not folder.exists():
+                _write(folder, count, make())
+        os.utime(folder)  # a bounded cache drops what has been unused for longest
         with np.load(folder / "index.npz") as index:
             self.starts, self.lengths, nothing = index["starts"], index["lengths"], index["nothing"]
         self._values = np.asarray(np.memmap(folder / "values", nothing.dtype, "r")).reshape(-1, *nothing.shape[1:])

@@ -60,7 +60,9 @@ backbone = Pooled(model.encoder)
             return self.load(_origin(self.choice))
 
     def load(self, folder: Path | str) -> nn.Module:
-        loaded: Any = VisionEncoderDecoderModel.from_pretrained(folder, dtype="float32", output_loading_info=True)
+        loaded: Any = VisionEncoderDecoderModel.from_pretrained(
+            folder, dtype="float32", output_loading_info=True, weights_only=True, trust_remote_code=False
+        )
         model, loading = loaded
         if lacking := sorted(name for name in loading["missing_keys"] if ".pooler." not in name):
             raise InputError(f"train.models: the weights of {self.name!r} lack {lacking[0]}")

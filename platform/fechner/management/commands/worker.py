@@ -1,72 +1,68 @@
-import logging
 import os
 import signal
-import sys
 import threading
-import time
 import warnings
-from argparse import ArgumentParser
-from collections.abc import Callable
+from argparse import SUPPRESS, ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_shutting_down
-from django.db import connection
+from django.conf import settings
 
-from experiments.payments.prolific.reconciling import reconcile_due
-from experiments.studies.endings import expire_all_idle
-from experiments.studies.insight import refresh_wanted
+from experiments.datasets.errors import InputError
+from experiments.hosting.outages import OUTAGES, shutting_down
 from fechner.celery import app
-from fechner.first_start import migrate
+from fechner.children import stop_with_supervisor
+from fechner.chores import start_worker_chores
+from fechner.home import marked_as_serving
 from fechner.management.base import FechnerCommand
+from fechner.operations.installation import open_installation
 from training.runs import workers
-from training.runs.jobs import shutting_down
-from training.runs.tasks import WORK, tend_jobs
+from training.runs.crew import Crew
+from training.runs.devices import devices
 
-LONGEST_REST_S = 20
-logger = logging.getLogger(__name__)
+STOP_WITHIN_S = 12
 
 
 class Command(FechnerCommand):
-    help = "Start a Celery worker, which exports datasets, trains and pays. `serve` starts one by itself."
+    help = "Start a Celery worker, which exports datasets, trains and pays. FECHNER_JOBS may limit it to one kind."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--supervised", action="store_true", help="stop when standard input closes")
+        parser.add_argument("--idle-minutes", type=float, metavar="N", help="stop after this long without a job")
+        parser.add_argument("--supervised", action="store_true", help=SUPPRESS)
 
-    def handle(self, supervised: bool, **options: Any) -> None:
+    def handle(self, idle_minutes: float | None, supervised: bool, **options: Any) -> None:
+        if not settings.JOBS:
+            raise InputError("FECHNER_JOBS is none, so this worker would do nothing")
         if supervised:
-            threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+            stop_with_supervisor()
         else:
-            migrate()
+            # A worker elsewhere must not change the database under a web server of an older version.
+            open_installation(may_upgrade=not settings.STORAGE_URL)
+            on = f", on {'; '.join(device.kind for device in devices())}" * ("training" in settings.JOBS)
+            self.say(f"This worker takes {' and '.join(settings.JOBS)}{on}. Ctrl-C stops it.")
         # As root, Celery's warning would split the lines that give the admin's password.
         warnings.simplefilter("ignore", SecurityWarning)
         worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
-        for chore in ((_tend, 5), (workers.beat, workers.BEAT_EVERY_S), (reconcile_due, 1), (refresh_wanted, 0.3, 9)):
-            threading.Thread(target=_repeat, args=chore, daemon=True).start()
-        # Threads are enough, since training has its own process. The spare one takes needless wake-ups.
-        app.Worker(
-            pool="threads", concurrency=len(WORK) + 1, quiet=True, loglevel="ERROR", redirect_stdouts=False
-        ).start()
-        workers.sign_off()
+        with marked_as_serving(settings.FECHNER_HOME), suppress(KeyboardInterrupt):
+            start_worker_chores(settings.JOBS)
+            crew = Crew(settings.JOBS)
+            if idle_minutes is not None:
+                threading.Thread(target=_stop_when_idle, args=[crew, 60 * idle_minutes], daemon=True).start()
+            try:
+                app.Worker(
+                    pool="solo", queues=settings.JOBS, quiet=True, loglevel="ERROR", redirect_stdouts=False
+                ).start()
+            finally:
+                shutting_down.set()
+                crew.join(STOP_WITHIN_S)
+                with suppress(*OUTAGES):
+                    workers.sign_off()
 
 
-def _stop_with_supervisor() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _tend() -> None:
-    tend_jobs()
-    expire_all_idle()
-
-
-def _repeat(chore: Callable[[], None], pause_s: float, rest: float = 0) -> None:
-    """After a long turn it rests for `rest` times as long, which leaves the cores to participants."""
-    while not shutting_down.is_set():
-        began = time.monotonic()
-        try:
-            chore()
-        except Exception:
-            logger.exception("A worker's chore failed, and will be tried again.")
-            connection.close()
-        shutting_down.wait(max(pause_s, min(rest * (time.monotonic() - began), LONGEST_REST_S)))
+def _stop_when_idle(crew: Crew, limit_s: float) -> None:
+    while not shutting_down.wait(2):
+        if crew.idle_s > limit_s:
+            os.kill(os.getpid(), signal.SIGTERM)
+            return

@@ -1,0 +1,1 @@
+"""Keeping an installation: opening and upgrading it, backups, caches, health and metrics."""
