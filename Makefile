@@ -9,6 +9,7 @@ run: .venv/installed
 # One test at a time keeps both workers in the same folder, so that timed browser tests never run beside training.
 test: setup
 	$(BIN)/pytest --numprocesses 2 --maxschedchunk 1
+	FECHNER_TEST_POSTGRESQL=1 $(BIN)/pytest --numprocesses 2
 
 setup: .venv/installed-dev
 

@@ -8,12 +8,40 @@ from hypothesis import HealthCheck, settings
 from experiments.studies.glyphs import draw_alphabet
 from tests.support.programs import missing
 
+ON_POSTGRESQL = bool(os.environ.get("FECHNER_TEST_POSTGRESQL"))
 # The models are tiny, and two workers share the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """On PostgreSQL, only the tests that use this process's database run again, and of those not the browser's."""
+    if ON_POSTGRESQL:
+        items[:] = [item for item in items if uses_database(item) and "browser" not in item.fixturenames]
+
+
+def uses_database(item):
+    return item.get_closest_marker("django_db") or {"db", "transactional_db"} & {*item.fixturenames}
+
+
+if ON_POSTGRESQL:
+
+    @pytest.fixture(scope="session")
+    def django_db_modify_db_settings():
+        from django.conf import settings
+
+        from tests.support.servers import Postgres, open_folder
+
+        port = settings.DATABASES["default"]["PORT"]
+        with open_folder() as folder, Postgres(folder, folder / "log", port, ["-c", "fsync=off"]):
+            yield
+
+    @pytest.fixture(scope="session")
+    def django_db_keepdb():
+        return True  # it goes with its server
 
 
 @pytest.fixture(scope="session")

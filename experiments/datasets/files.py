@@ -40,8 +40,6 @@ def remove(path: Path) -> None:
 
 def files_in(path: Path) -> list[Path]:
     """The file itself, or those at any depth in the folder. Half-written ones are left out."""
-    if path.name.startswith(PARTIAL):
-        return []
     found = [path] if path.is_file() else []
     for parent, folders, names in os.walk(path):
         folders[:] = [name for name in folders if not name.startswith(PARTIAL)]

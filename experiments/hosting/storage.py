@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from experiments.datasets.files import atomically, files_in, remove, scratch_in
+from experiments.datasets.files import PARTIAL, atomically, files_in, remove, scratch_in
 from experiments.datasets.progress import Progress, unwatched
 
 if TYPE_CHECKING:
@@ -60,7 +60,8 @@ def listed(folder: Path, beginning: str = "") -> list[Path]:
     """The stored files, at any depth, whose path in the folder begins so."""
     if has_bucket():
         return [settings.FECHNER_HOME / key for key in _bucket().keys(f"{_key(folder)}/{beginning}")]
-    return [file for part in folder.glob(f"{beginning}*") for file in files_in(part)]
+    parts = (part for part in folder.glob(f"{beginning}*") if not part.name.startswith(PARTIAL))
+    return [file for part in parts for file in files_in(part)]
 
 
 def put(*files: Path) -> None:

@@ -43,13 +43,15 @@ print(make_study({images!r}, stimuli=imaginary_stimuli(500, 100), base={design!r
 class Connection:
     """Just enough HTTP/1.1 that the load costs less than the server does."""
 
-    async def open(self, port):
-        self.reader, self.writer = await asyncio.open_connection("127.0.0.1", port)
+    async def open(self, port, tls=None):
+        self.host = "localhost" if tls else "127.0.0.1"
+        secure = {"ssl": tls, "server_hostname": self.host} if tls else {}
+        self.reader, self.writer = await asyncio.open_connection("127.0.0.1", port, **secure)
         self.token = ""
         return self
 
     async def request(self, method, path, body=b""):
-        head = f"{method} {path} HTTP/1.1\r\nhost: 127.0.0.1\r\nauthorization: Bearer {self.token}\r\n"
+        head = f"{method} {path} HTTP/1.1\r\nhost: {self.host}\r\nauthorization: Bearer {self.token}\r\n"
         self.writer.write(f"{head}content-length: {len(body)}\r\n\r\n".encode() + body)
         head = await self.reader.readuntil(b"\r\n\r\n")
         content = await self.reader.readexactly(int(head.lower().split(b"content-length:")[1].split(b"\r")[0]))
@@ -60,8 +62,8 @@ class Connection:
         return json.loads(await self.request("POST", f"/api/participant/{route}", json.dumps(body).encode()))
 
 
-async def arrive(port, slug):
-    person = await Connection().open(port)
+async def arrive(port, slug, tls=None):
+    person = await Connection().open(port, tls)
     await person.request("GET", f"/s/{slug}/")
     arrival = {"study": slug, "participant": secrets.token_hex(12), "device": DEVICE}
     step = await person.post("enter", arrival | {"consent": (await person.post("enter", arrival))["version"]})

@@ -27,16 +27,19 @@ def browser():
 
 @pytest.fixture
 def new_page(browser):
-    contexts = []
+    """A test fails if a page is refused something by its content security policy."""
+    contexts, messages = [], []
 
     def make(**options):
         contexts.append(browser.new_context(**options))
         contexts[-1].set_default_timeout(20_000)
+        contexts[-1].on("console", lambda message: messages.append(message.text))
         return contexts[-1].new_page()
 
     yield make
     for context in contexts:
         context.close()
+    assert not [text for text in messages if "Content Security Policy" in text]
 
 
 @pytest.fixture

@@ -1,14 +1,9 @@
 """From a participant's first click to a report, on a real `serve` with its Celery worker."""
 
-import getpass
-import json
-import math
-import os
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,8 +12,7 @@ from playwright.sync_api import expect
 from tests.support.dashboard import export_demo, has_status, inspect, launch, log_in, points
 from tests.support.experiments import RESPONSES, TRAIN, write_experiment
 from tests.support.installation import Installation, descendants, is_running
-from tests.support.programs import eventually, free_port, postgres_bin, redis_server
-from tests.support.remote import RemotePerson
+from tests.support.programs import eventually
 from tests.support.visitor import Visitor
 
 CHECKOUT = Path(__file__).parents[2]
@@ -74,53 +68,6 @@ def test_take_the_demo_then_export_train_and_watch(new_page, tmp_path):
         page.click("text=Read the report")
         expect(page.locator("main")).to_contain_text("transferred to demo-other-alphabet")
         assert all(url.startswith(lab.url) for url in requests)
-
-
-@pytest.fixture
-def servers():
-    """Addresses of a PostgreSQL and a Redis of this test's own."""
-    programs, redis = postgres_bin(), redis_server()
-    user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-    database_port, redis_port = free_port(), free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.chown(folder, user or getpass.getuser())
-
-        def postgres(program, *arguments):
-            subprocess.run([programs / program, "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True)
-
-        postgres("initdb", "--auth=trust", "--username=fechner", "--encoding=UTF8", "--no-sync")
-        postgres("pg_ctl", "start", "--wait", "-l", "log", "-o", f"-h 127.0.0.1 -p {database_port} -k {folder}")
-        broker = subprocess.Popen([redis, "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""], cwd=folder)
-        try:
-            yield {
-                "FECHNER_DATABASE_URL": f"postgresql://fechner@127.0.0.1:{database_port}/postgres",
-                "FECHNER_BROKER_URL": f"redis://127.0.0.1:{redis_port}",
-            }
-        finally:
-            broker.terminate()
-            broker.wait()
-            postgres("pg_ctl", "stop", "--mode=immediate")
-
-
-def test_the_same_loop_on_postgresql_and_redis(new_page, tmp_path, servers):
-    with Installation(tmp_path, **servers) as lab:
-        lab.serve()
-        person = RemotePerson(lab.printed("Demo study"))
-        sound, nan, nul, _ = answers = person.answers()
-        batch = [sound, nan | {"rt_ms": math.nan}, nul | {"response": "\0"}]
-        reply = person.client.post("answers", content=json.dumps(batch))
-        assert (reply.status_code, reply.json()["stored"]) == (422, [sound["trial"]])
-        assert len(person.post("answers", answers)["stored"]) == 4
-        person.step = person.post("next", {})
-        assert person.finish()["status"] == "complete"
-        RemotePerson(lab.printed("Demo study")).post("leave", {"reason": "withdrawn"})
-
-        log_in(page := new_page(), lab)
-        export_demo(page)
-        launch(page)
-        has_status(page, "done")
-        assert points(page) > 0 and not list(lab.home.glob("*.sqlite3"))
-        assert "ERROR" not in lab.log.read_text()
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

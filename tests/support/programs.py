@@ -8,10 +8,15 @@ from pathlib import Path
 
 import pytest
 
+# Where .ci/run puts the programs that Debian lacks.
+TOOLS = Path(__file__).parents[2] / ".tools/bin"
 HOW_TO_GET = {
     "Chromium": "`apt install chromium` or `brew install --cask chromium`, or set FECHNER_CHROMIUM",
     "PostgreSQL": "`apt install postgresql` or `brew install postgresql`",
     "Redis": "`apt install redis-server` or `brew install redis`",
+    "MinIO": "`micromamba install -c conda-forge minio-server`",
+    "Caddy": "`micromamba install -c conda-forge caddy`",
+    "Docker Compose": "`micromamba install -c conda-forge docker-compose`",
 }
 
 
@@ -38,6 +43,19 @@ def postgres_bin():
 
 def redis_server():
     return _first("Redis", ["redis-server"])
+
+
+def minio():
+    return _first("MinIO", ["minio", TOOLS / "minio"])
+
+
+def caddy():
+    return _first("Caddy", [TOOLS / "caddy", "caddy"])
+
+
+def compose():
+    """It only reads the files, and so needs no Docker engine."""
+    return [_first("Docker Compose", [TOOLS / "docker-compose", "docker-compose"])]
 
 
 def launch_chromium(playwright, *flags):

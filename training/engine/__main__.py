@@ -95,8 +95,8 @@ def _run_supervised(file: Path, out: Path, cache: Path, name: str | None) -> int
         emit(Failed(reason=str(error)))
         return 1
     except Exception as error:
+        emit(Failed(reason=f"{type(error).__name__}: {error}"))  # first, since the log's disk may be what is full
         traceback.print_exc()
-        emit(Failed(reason=f"{type(error).__name__}: {error}"))
         return 1
     return 0
 

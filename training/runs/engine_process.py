@@ -95,5 +95,7 @@ class EngineProcess:
         if (code := self._process.wait()) < 0:
             hint = ", perhaps for lack of memory; a micro_batch_size lowers that" if code == -signal.SIGKILL else ""
             raise Crashed(f"The trainer was stopped by {signal.Signals(-code).name}{hint}.")
-        if code:
-            raise InputError(self._failure or f"The trainer stopped with code {code}; see its log, {self.log}.")
+        if code and not self._failure:
+            raise Crashed(f"The trainer stopped with code {code}; see its log.")
+        if self._failure:
+            raise InputError(self._failure)

@@ -5,6 +5,8 @@ Times are the database's, so that the hosts' clocks need not agree.
 
 import errno
 import logging
+import os
+import shutil
 import socket
 import threading
 from collections.abc import Callable
@@ -24,6 +26,7 @@ from training.runs.models import Work
 
 HEARTBEAT_S = 0.5
 MAX_CRASHES = 3
+FULL_BELOW_BYTES = 10**6
 
 Status = Work.Status
 WorkT = TypeVar("WorkT", bound=Work)
@@ -131,7 +134,9 @@ def carry_out(job: WorkT, held: Claim, work: Callable[[WorkT, Claim], None]) -> 
 
 def reason_of(error: Exception) -> str:
     said = str(error) if isinstance(error, InputError | Crashed) else f"{type(error).__name__}: {error}"
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in said:
+    # Libraries have many ways to fail on a full disk, and few of them say so.
+    is_full = shutil.disk_usage(settings.FECHNER_HOME).free < FULL_BELOW_BYTES
+    if is_full or any(os.strerror(code) in said for code in (errno.ENOSPC, errno.EDQUOT)):
         return f"The disk of {socket.gethostname()} is full. Make room there, and start this again."
     return redacted(said)
 
