@@ -136,6 +136,8 @@ def _fill(study: Study, draft: Draft) -> None:
         for trial in plan_pool(design, draft.catalogue, draft.listed, rng)
     )
     study.pool_size = _insert(PoolTrial, ["study_id", "condition", "misses", "trial"], pool)
+    if connection.vendor == "postgresql":  # or it plans the first leases as if the table were still small
+        connection.cursor().execute(f"ANALYZE {PoolTrial._meta.db_table}")
     study.save(update_fields=["pool_size"])
 
 

@@ -77,7 +77,7 @@ def lease(session: Session, rng: random.Random) -> list[Trial]:
             leased, taken = offered, free.filter(id__lte=pool_ids(offered)[-1])
         else:
             leased = prefer_distinct(task, _first(free, LOOK_AHEAD * wanted), wanted)
-            taken = free.filter(pk__in=pool_ids(leased))
+            taken = PoolTrial.objects.filter(pk__in=pool_ids(leased))
         taken.update(holder=session)
     if len(leased) < wanted:
         session.topping_up = True

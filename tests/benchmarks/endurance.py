@@ -1,10 +1,13 @@
 """2,000 participants, each sending one trial a second for five minutes: endurance.py [embedded|scaled]
 
-An answer's wait runs from when it was due, so that a slow server cannot slow the load.
+They arrive over 100 s and begin at once; the five minutes start when all are there. An answer's wait runs
+from when it was due, so that a slow server cannot slow the load.
 """
 
 import asyncio
+import gc
 import json
+import math
 import random
 import statistics
 import sys
@@ -21,13 +24,13 @@ from tests.benchmarks.ingest import EVIDENCE, arrive
 from tests.support.deployments import Embedded, Scaled
 from tests.support.servers import open_folder
 
-PEOPLE, SECONDS, ARRIVING_S = 2000, 300, 60
+PEOPLE, SECONDS, ARRIVING_S = 2000, 300, 100
 DESIGN = f"""
 name = "endurance"
 [study]
 task = "2afc"
-trials_per_participant = {SECONDS + ARRIVING_S + 10}
-judgments_per_stimulus = 800
+trials_per_participant = {SECONDS + ARRIVING_S + 40}
+judgments_per_stimulus = 900
 practice_trials = 0
 catch_trials = 0
 repeat_trials = 0
@@ -46,16 +49,20 @@ def megabytes(lab):
 async def endure(lab, slug):
     port, rng = int(lab.url.rpartition(":")[2]), random.Random(0)
     tls = lab.trust if lab.url.startswith("https") else None
-    began = time.perf_counter()
-    start, end = began + ARRIVING_S + 2, began + ARRIVING_S + 2 + SECONDS
-    waits, acknowledged, memory = [], set(), []
+    began, start = time.perf_counter(), math.inf
+    waits, arrivals, acknowledged, memory, all_have_come = [], [], set(), [], asyncio.Event()
 
     async def take_part(due):
+        nonlocal start
         await asyncio.sleep(due - time.perf_counter())
         person = await arrive(port, slug, tls)
+        arrivals.append(time.perf_counter() - due)
+        if len(arrivals) == PEOPLE:
+            start = time.perf_counter() + 2
+            all_have_come.set()
         due = time.perf_counter() + rng.random()
         for trial in [trial["id"] for trial in person.step.pop("trials")]:
-            if (due := due + 1) > end:
+            if (due := due + 1) > start + SECONDS:
                 return
             await asyncio.sleep(due - time.perf_counter())
             answer = {"trial": trial, "response": "same", "rt_ms": 812.35, "evidence": EVIDENCE}
@@ -65,10 +72,12 @@ async def endure(lab, slug):
         raise AssertionError("a participant ran out of trials")
 
     async def watch_memory():
+        await asyncio.wait_for(all_have_come.wait(), 2 * ARRIVING_S)
         for minute in range(SECONDS // 60 + 1):
             await asyncio.sleep(start + 60 * minute - time.perf_counter())
             memory.append(await asyncio.to_thread(megabytes, lab))
 
+    gc.disable()  # this process's pauses would count as the server's
     people = (take_part(began + rng.uniform(0, ARRIVING_S)) for _ in range(PEOPLE))
     errors = [repr(error) for error in await asyncio.gather(watch_memory(), *people, return_exceptions=True) if error]
     stored = [pk for (pk,) in lab.query("SELECT id FROM studies_response")]
@@ -80,6 +89,8 @@ async def endure(lab, slug):
         "median_ms": round(1000 * percentiles[49], 1),
         "p99_ms": round(1000 * percentiles[98], 1),
         "worst_ms": round(1000 * max(waits)),
+        "arrival_median_ms": round(1000 * statistics.median(arrivals)),
+        "arrival_worst_ms": round(1000 * max(arrivals)),
         "lost": len(acknowledged - set(stored)),
         "duplicated": len(stored) - len(set(stored)),
         "web_mb_by_minute": [sizes["web"] for sizes in memory],

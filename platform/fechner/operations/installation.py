@@ -15,7 +15,7 @@ from experiments.hosting import storage
 from experiments.hosting.locks import alone
 from fechner.models import Installation
 
-# Raise this with each release that has a migration, and store a sample; see docs/formats.md.
+# Raise this with each release that has a migration, and store a sample; see docs/development.md.
 DATABASE_FORMAT = 2
 MARKER = "installation"
 SQLITE = "fechner.sqlite3"
