@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from experiments.datasets.batches import Batch
 from experiments.datasets.folder import Statistics
 from experiments.datasets.psychometric import Curves
 from experiments.datasets.records import TRIPLET_TASKS, LabelledStimulus, Stimulus, TrialTable, first_option
 from experiments.datasets.reliability import TripletVotes, split_half
-from experiments.datasets.timed_trials import RtLog
+from experiments.datasets.timed_trials import RtLog, TimedTrials
 from experiments.datasets.transcripts import consensus, plain
 
 RtLabel = Literal["model", "mean"]
@@ -54,7 +53,8 @@ class Tally:
         self._scored_trials += int(scored.sum())
         self._total_score += float(scores.sum())
         self._misses += batch["response"].count("")
-        self._curves.add(batch)
+        if "staircase" not in batch["sampling"]:  # each level would hold only the people whom it suits
+            self._curves.add(batch)
         self._rts.add(batch, list(map(self.participants.__getitem__, batch["participant"])))
         if self._table.task in TRIPLET_TASKS:
             self._count_votes(batch)
@@ -76,16 +76,18 @@ class Tally:
 
     def _count_votes(self, batch: Batch) -> None:
         places = np.array([int(response or 0) for response in batch["response"]])
-        images, places = batch.images[places > 0], places[places > 0]
+        images, places = batch.images[is_answered := places > 0], places[places > 0]
         chosen = images[np.arange(len(images)), self._first_option + places - 1]
-        self._votes.add(images, chosen)
+        is_typical = np.array(batch["sampling"])[is_answered] != "adaptive"  # those are near ties
+        self._votes.add(images[is_typical], chosen[is_typical])
         options = images[:, self._first_option :]
         self._choices.update(zip(chosen.tolist(), itertools.repeat("chosen")))
         self._choices.update(zip(options[options != chosen[:, None]].tolist(), itertools.repeat("not chosen")))
 
     @property
-    def rts_ms(self) -> NDArray[np.float64]:
-        return self._rts.everything().rt_ms.copy()
+    def timed(self) -> TimedTrials:
+        """A view, which must be dropped before more is added."""
+        return self._rts.everything()
 
     def labels(self, method: RtLabel) -> Labels:
         from experiments.datasets import rt_model  # scipy would add 40 MB to the web server

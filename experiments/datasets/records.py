@@ -59,6 +59,8 @@ class Trial(NamedTuple):
     split: str = ""
     """Only where the data splits trials, and not images."""
     details: Sequence[Any] = ()
+    sampling: str = ""
+    """How it was chosen, in a study that adapts."""
 
 
 class Column(NamedTuple):

@@ -14,6 +14,7 @@ from experiments.studies.wording import WORDING
 
 EXITS = ("complete", "declined", "wrong_device", "full", "failed_practice", "quit", "technical", "withdrawn")
 EXTRA_TRIAL_SHARE = 0.05
+FEWEST_STEPS = 5
 
 Duration = Annotated[int, Field(ge=0, le=3_600_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -82,6 +83,9 @@ class Design(Section):
     trial_list: ExistingPath | None = None
     perturbations: list[Perturbation] = []
     conditions: Annotated[list[Condition], Field(max_length=50), AfterValidator(_distinct_names)] = []
+    sampling: Literal["even", "adaptive", "staircase"] = "even"
+    target_reliability: float | None = Field(None, ge=0.3, lt=1)
+    budget: float | None = Field(None, gt=0, le=10_000_000)
 
     gap_ms: Duration = 300
     fixation_ms: Duration = 400
@@ -136,7 +140,15 @@ class Design(Section):
             raise ValueError("rt_min_ms must be below rt_max_ms")
         if self.stimulus_mm and not self.calibrate:
             raise ValueError("stimulus_mm needs calibrate = true")
+        if self.budget and not 0 < self.reward <= self.budget:
+            raise ValueError("budget needs a reward, and must cover at least one")
+        if self.sampling != "even" and self.trial_list:
+            raise ValueError(f"sampling = {self.sampling!r} builds its own trials, and so cannot follow a trial_list")
+        if self.sampling == "adaptive" and self.conditions:
+            raise ValueError("sampling = 'adaptive' would give conditions different trials; make a study for each")
         for design in self.by_condition.values():
+            if self.sampling == "staircase" and [len(p.levels) >= FEWEST_STEPS for p in design.perturbations] != [True]:
+                raise ValueError(f"a staircase needs one perturbation, with at least {FEWEST_STEPS} levels")
             if design.mask_ms and not design.exposure_ms:
                 raise ValueError("mask_ms needs exposure_ms, since the mask follows the exposure")
             if design.deadline_ms and design.deadline_ms <= self.rt_min_ms:
@@ -154,6 +166,11 @@ class Design(Section):
             changes |= {"conditions": [], "wording": self.wording | condition.wording}
             designs[condition.name] = self.model_construct(**(dict(self) | changes))
         return designs or {"": self}
+
+    @property
+    def is_steered(self) -> bool:
+        """By a worker, between sessions."""
+        return self.sampling == "adaptive" or bool(self.target_reliability)
 
     @property
     def words(self) -> dict[str, str]:

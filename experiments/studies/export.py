@@ -13,10 +13,12 @@ from experiments.datasets.freeze import Edition, freeze
 from experiments.datasets.progress import Progress, unwatched
 from experiments.datasets.records import Column
 from experiments.hosting.images import fetch_images
+from experiments.studies.adaptive.staircase import TRIALS_AT_ONE_LEVEL, threshold_of
 from experiments.studies.answers import Evidence
 from experiments.studies.models import Session, Study
 from experiments.studies.performance import Sheet
 from experiments.studies.tasks.base import Task
+from experiments.studies.tasks.triplet import Triplet
 
 COLUMN_TYPES: dict[type, Any] = {bool: "boolean", int: "integer", float: "number"}
 
@@ -37,6 +39,20 @@ DETAIL_COLUMNS = (
         for name, field in Evidence.model_fields.items()
     ),
 )
+SAMPLING_COLUMN = Column(
+    "sampling",
+    "text",
+    "adaptive: chosen from earlier answers. random: held out, for evaluation. fallback: as planned, since no choice "
+    "was ready. staircase: its level followed the person's answers.",
+)
+THRESHOLD_COLUMNS = (
+    Column(
+        "threshold", "number", "The person's level halfway between chance and their best. Empty if past the levels."
+    ),
+    Column("threshold_low", "number", "The low end of its 95% credible interval. Empty if past the levels."),
+    Column("threshold_high", "number", "The high end."),
+)
+ADAPTIVE_COLUMNS = {"even": (), "adaptive": (SAMPLING_COLUMN,), "staircase": (SAMPLING_COLUMN, *THRESHOLD_COLUMNS)}
 
 
 def require_exportable(study: Study) -> None:
@@ -56,8 +72,10 @@ def export_study(study: Study, version: int = 1, progress: Progress = unwatched)
     counts = "; ".join(f"{verdict}: {count:,}" for verdict, count in sorted(verdicts.items()) if count)
     notes = [*_procedure(task), f"{verdicts.total():,} consented ({counts})."]
 
+    notes += [f"The study stopped itself. {study.stopped}"] * bool(study.stopped)
+    columns = (*DETAIL_COLUMNS, *ADAPTIVE_COLUMNS[task.sampling])
     table = records.TrialTable(
-        task.task, task.image_columns, DETAIL_COLUMNS, _trials(sessions, progress), study.simulated, notes
+        task.task, task.image_columns, columns, _trials(sessions, progress), study.simulated, notes
     )
     edition = Edition(study.name, study.seed, version, task.rt_label, Publication.model_validate(study.publication))
     fetch_images(study.catalogue.stimuli)
@@ -76,6 +94,14 @@ def _procedure(task: Task) -> Iterator[str]:
         parts += [f"a deadline of {design.deadline_ms} ms"] * bool(design.deadline_ms)
         parts += [f"{p.kind} at {'/'.join(f'{level:g}' for level in p.levels)}" for p in design.perturbations]
         yield f"Trials{f' in the condition {name}' if name else ''} had {', '.join(parts)}."
+    if task.sampling == "staircase":
+        yield f"QUEST+ set each person's level anew after every {TRIALS_AT_ONE_LEVEL} scored trials."
+    elif task.sampling == "adaptive" and isinstance(task, Triplet):
+        prior = f", which could use the features of {task.start_from}" * bool(task.start_from)
+        yield f"Triplets were chosen for what they would teach an embedding of the earlier answers{prior}."
+        yield f"About {task.random_share:.0%} stayed random, and only those are in the test split."
+    elif task.sampling == "adaptive":
+        yield "Stimuli whose RT labels were least certain got more judgments."
     yield f"RTs had to lie between {task.rt_min_ms:g} and {task.rt_max_ms:g} ms."
 
 
@@ -98,8 +124,11 @@ def _trials(sessions: list[Session], progress: Progress) -> Iterator[records.Tri
 def trials_of(sheet: Sheet) -> Iterator[records.Trial]:
     session = sheet.session
     task, pseudonym, excluded = session.task, session.pseudonym, _session_exclusion(session)
+    splits_trials = task.sampling == "adaptive" and isinstance(task, Triplet)
+    threshold, added = threshold_of(sheet) or (None,) * 3, len(ADAPTIVE_COLUMNS[task.sampling])
     for index, (trial, response, rt_ms, score, evidence, unusable) in sheet.outcomes.items():
         choices = task.choices(trial)
+        details = (trial.role, "|".join(trial.choices), task.stimulus_px, *vars(evidence).values())
         yield records.Trial(
             participant=pseudonym,
             number=index + 1,
@@ -115,5 +144,7 @@ def trials_of(sheet: Sheet) -> Iterator[records.Trial]:
             level=trial.level if trial.perturbation else None,
             kind=task.kind_of(trial),
             chance=1 / len(choices) if choices else 0,
-            details=(trial.role, "|".join(trial.choices), task.stimulus_px, *vars(evidence).values()),
+            split=("test" if trial.sampling == "random" else "train") if splits_trials else "",
+            details=(*details, *(trial.sampling, *threshold)[:added]) if added else details,
+            sampling=trial.sampling,
         )

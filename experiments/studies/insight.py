@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,15 +12,18 @@ import numpy as np
 from django.utils import timezone
 
 from experiments.datasets.batches import batches
-from experiments.datasets.labels import Tally
+from experiments.datasets.labels import Labels, Tally
 from experiments.datasets.records import LabelledStimulus, TrialTable
+from experiments.studies.adaptive.quest import Threshold
+from experiments.studies.adaptive.staircase import threshold_of
 from experiments.studies.export import trials_of
 from experiments.studies.models import Insight, Payment, Session, Study
 from experiments.studies.performance import Sheet
 from experiments.studies.quality.thresholds import Rungs, first_rungs, previews
 
 BARS = 24
-REMEMBERED_STUDIES = 3
+REMEMBERED_STUDIES = 6
+summing_up = threading.RLock()
 
 
 def ask_for_insight(study: Study) -> Insight:
@@ -42,6 +46,7 @@ class _Memory:
 
     tally: Tally | None = None
     tallied: set[int] = field(default_factory=set)
+    thresholds: dict[int, Threshold | None] = field(default_factory=dict)
     rungs: dict[int, Rungs] = field(default_factory=dict)
 
 
@@ -50,15 +55,17 @@ def _memory_of(slug: str) -> _Memory:
     return _Memory()
 
 
-def refresh(study: Study) -> None:
-    try:
-        _refresh(study, _memory_of(study.slug))
-    except BaseException:
-        _memory_of.cache_clear()  # a tally may hold half of a session
-        raise
+def refresh(study: Study) -> tuple[Tally, Labels] | tuple[None, None]:
+    """The tally may be read only while `summing_up` is held."""
+    with summing_up:
+        try:
+            return _refresh(study, _memory_of(study.slug))
+        except BaseException:
+            _memory_of.cache_clear()  # a tally may hold half of a session
+            raise
 
 
-def _refresh(study: Study, memory: _Memory) -> None:
+def _refresh(study: Study, memory: _Memory) -> tuple[Tally, Labels] | tuple[None, None]:
     task = study.task
     completed = list(study.sessions.filter(status=Session.Status.COMPLETE, preview=False).order_by("pk"))
     if memory.tally is None or not memory.tallied <= {session.pk for session in completed if session.included}:
@@ -74,6 +81,7 @@ def _refresh(study: Study, memory: _Memory) -> None:
                 memory.rungs[session.pk] = first_rungs(task.quality, sheet.performance())
             if session.included and session.pk not in memory.tallied:
                 memory.tallied.add(session.pk)
+                memory.thresholds[session.pk] = threshold_of(sheet)
                 yield from trials_of(sheet)
 
     for batch in batches(new_trials()):
@@ -84,11 +92,16 @@ def _refresh(study: Study, memory: _Memory) -> None:
         ranking = _ranking(labels.stimuli)
         summary |= labels.statistics.model_dump() | {
             "coverage": _bars([stimulus.judgments for stimulus in labels.stimuli], whole_numbers=True),
-            "rts": _bars(memory.tally.rts_ms),
+            "rts": _bars(memory.tally.timed.rt_ms.copy()),
         }
+        if task.sampling == "staircase":
+            summary["staircases"] = _staircases(
+                [(s.condition, memory.thresholds[s.pk]) for s in completed if s.included]
+            )
     thresholds = previews(task.quality, [(s, memory.rungs[s.pk]) for s in completed if s.pk in memory.rungs])
     fields = {"summary": summary, "ranking": ranking, "thresholds": thresholds, "made_at": timezone.now()}
     Insight.objects.update_or_create(study=study, defaults=fields | {"revision": study.revision})
+    return (memory.tally, labels) if memory.tallied else (None, None)
 
 
 def _pay(study: Study, completed: list[Session]) -> dict[str, Any]:
@@ -98,6 +111,17 @@ def _pay(study: Study, completed: list[Session]) -> dict[str, Any]:
         return {}
     reward = Payment.objects.filter(session=completed[0]).values_list("amount", flat=True).first() or 0
     return {"minutes": minutes, "hourly": 60 * float(reward) / minutes}
+
+
+def _staircases(people: list[tuple[str, Threshold | None]]) -> list[dict[str, Any]]:
+    """For each condition, the quartiles of the thresholds that lie within the levels."""
+    found = []
+    for condition in sorted({condition for condition, _ in people}):
+        theirs = [threshold for of, threshold in people if of == condition]
+        levels = [threshold.level for threshold in theirs if threshold]
+        quartiles = [float(f"{level:.3g}") for level in np.percentile(levels, [25, 50, 75])] if levels else None
+        found.append({"condition": condition, "quartiles": quartiles, "within": len(levels), "people": len(theirs)})
+    return found
 
 
 def _bars(values: Any, *, whole_numbers: bool = False) -> dict[str, Any] | None:

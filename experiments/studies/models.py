@@ -40,6 +40,8 @@ class Study(models.Model):
     seed = models.IntegerField()
     simulated = models.BooleanField(default=False)
     paused = models.BooleanField(default=False)
+    stopped = models.TextField(blank=True, help_text="Why it has stopped itself short of its quota.")
+    goes_on = models.BooleanField(default=False, help_text="A researcher has set its target and its budget aside.")
     max_active_sessions = models.PositiveIntegerField(null=True, blank=True)
     pool_size = models.IntegerField()
     revision = models.IntegerField(default=0, help_text="Rises whenever an export would come out differently.")
@@ -213,7 +215,7 @@ class Session(models.Model):
 
 
 class Playlist(models.Model):
-    """Every trial that a session may be shown, in order. Fixed at consent."""
+    """Every trial that a session may be shown, in order. Fixed at consent, but for a staircase's levels."""
 
     session = models.OneToOneField(Session, models.CASCADE, primary_key=True)
     trials = models.JSONField()
@@ -282,6 +284,22 @@ class Insight(models.Model):
 
     def __str__(self) -> str:
         return f"Insight into study {self.pk}"
+
+
+class Steering(models.Model):
+    """Of a study that adapts or stops itself. See adaptive/steering.py."""
+
+    study = models.OneToOneField(Study, models.CASCADE, primary_key=True)
+    revision = models.IntegerField(default=-1, help_text="The study's, when it was last steered.")
+    wants_features = models.BooleanField(default=False)
+    features_begun_at = models.DateTimeField(null=True)
+    features = models.BinaryField(default=b"", help_text="Stimuli × components, as .npy.")
+    features_error = models.TextField(blank=True)
+    history = models.JSONField(default=list, help_text="Answers, held-out accuracy, and how many that rests on.")
+    map = models.JSONField(default=list, help_text="Two coordinates for each stimulus.")
+
+    def __str__(self) -> str:
+        return f"Steering of study {self.pk}"
 
 
 class Payment(models.Model):

@@ -1,6 +1,7 @@
 """Making a study: its splits, its frozen design, and the pool of trials that fills its quota."""
 
 import json
+import math
 import random
 import secrets
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from experiments.hosting.locks import alone
 from experiments.projects.models import Project, default_project
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.design import EXITS, Exit
-from experiments.studies.models import STIMULUS_FIELDS, FrozenDesign, PoolTrial, Stimulus, Study
+from experiments.studies.models import STIMULUS_FIELDS, FrozenDesign, PoolTrial, Steering, Stimulus, Study
 from experiments.studies.planning import plan_pool, plan_practice
 from experiments.studies.tasks import parse_design
 from experiments.studies.tasks.base import Task
@@ -31,6 +32,8 @@ from experiments.studies.trials import Trial
 
 MAX_JUDGMENTS = 10_000_000
 ROWS_PER_TRANSACTION = 5000
+# If all came at once, nothing could adapt to earlier answers.
+ADAPTIVE_WAVES, FEWEST_AT_ONCE = 10, 2
 # These change how a study is run, not what it asks, so changing them does not make a new study.
 OPERATING_KEYS = {"max_active_sessions"}
 _described = attrgetter(*STIMULUS_FIELDS)
@@ -120,7 +123,7 @@ def _fill(study: Study, draft: Draft) -> None:
     """In short transactions, so that running studies are not held up. `pool_size` is set last."""
     task, rng = draft.task, random.Random(draft.seed)
     put_images(draft.stimuli)
-    for model in (PoolTrial, Stimulus, FrozenDesign):  # left by an interrupted attempt
+    for model in (PoolTrial, Stimulus, FrozenDesign, Steering):  # left by an interrupted attempt
         model.objects.filter(study=study).delete()
     FrozenDesign.objects.create(
         study=study,
@@ -133,12 +136,18 @@ def _fill(study: Study, draft: Draft) -> None:
     pool = (
         (study.pk, condition, 0, json.dumps(trial))
         for condition, design in task.by_condition.items()
-        for trial in plan_pool(design, draft.catalogue, draft.listed, rng)
+        for trial in plan_pool(design, draft.catalogue, draft.listed, rng, draft.seed)
     )
     study.pool_size = _insert(PoolTrial, ["study_id", "condition", "misses", "trial"], pool)
     if connection.vendor == "postgresql":  # or it plans the first leases as if the table were still small
         connection.cursor().execute(f"ANALYZE {PoolTrial._meta.db_table}")
-    study.save(update_fields=["pool_size"])
+    if task.sampling == "adaptive":
+        waves = study.pool_size / task.trials_per_participant / ADAPTIVE_WAVES
+        study.max_active_sessions = max(FEWEST_AT_ONCE, math.ceil(waves))
+    with transaction.atomic():
+        if task.is_steered:
+            Steering.objects.create(study=study, wants_features=bool(task.features_from))
+        study.save(update_fields=["pool_size", "max_active_sessions"])
 
 
 def _insert(model: type[Model], columns: list[str], rows: Iterator[tuple[Any, ...]]) -> int:

@@ -48,6 +48,8 @@ def exposure_missed(task: Task, trial: Trial, rt_ms: float | None, evidence: Evi
 def _exclusion(task: Task, trial: Trial, rt_ms: float | None, evidence: Evidence) -> str:
     if trial.role != "scored":
         return f"{trial.role} trial"
+    if trial.awaits_level:
+        return "answered before it was shown"
     if evidence.hidden or not evidence.focused:
         return "page hidden or unfocused"
     if evidence.timed_out and not task.choices(trial):

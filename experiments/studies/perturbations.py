@@ -19,3 +19,8 @@ class Perturbation(Section):
         if not all(0 <= level <= MAX_LEVELS[self.kind] for level in self.levels):
             raise ValueError(f"levels of {self.kind} run from 0 to {MAX_LEVELS[self.kind]}")
         return self
+
+    @property
+    def ladder(self) -> list[float]:
+        """From the easiest."""
+        return sorted(self.levels, reverse=self.kind == "contrast")

@@ -16,7 +16,9 @@ PRACTICE_BANK_SIZE = 300
 Level = tuple[str, float]
 
 
-def plan_pool(task: Task, catalogue: Catalogue, listed: Sequence[Trial], rng: random.Random) -> Iterator[Trial]:
+def plan_pool(
+    task: Task, catalogue: Catalogue, listed: Sequence[Trial], rng: random.Random, seed: int = 0
+) -> Iterator[Trial]:
     """One round for each judgment that a stimulus needs."""
     levels: list[Level] = [
         (perturbation.kind, level) for perturbation in task.perturbations for level in perturbation.levels
@@ -31,7 +33,11 @@ def plan_pool(task: Task, catalogue: Catalogue, listed: Sequence[Trial], rng: ra
         else:
             trials = task.plan_round(catalogue, rng)
             first_round = first_round or trials
-        yield from _perturbed(task, trials, levels, seen, rng) if levels else trials
+        if levels and task.sampling != "staircase":
+            trials = _perturbed(task, trials, levels, seen, rng)
+        if task.sampling != "even":
+            trials = [t._replace(sampling=mark) for t, mark in zip(trials, task.first_marks(trials, seed), strict=True)]
+        yield from trials
 
 
 def _perturbed(
@@ -89,7 +95,9 @@ def arrange(
     for slot, number in enumerate(shuffled(range(task.catch_count), rng)):
         catch = task.catch(first_catch + number, catalogue, rng)._replace(role="catch")
         placed.append(((slot + rng.random()) * size / task.catch_count, catch, None))
-    for original in rng.sample(range(half), task.repeat_count):
+    # Adaptive triplets are near ties, which careful people rightly answer either way.
+    repeatable = [at for at in range(half) if order[at].expected or order[at].sampling != "adaptive"]
+    for original in rng.sample(repeatable, min(task.repeat_count, len(repeatable))):
         repeat = task.repeat(order[original], rng)._replace(role="repeat")
         placed.append((rng.uniform(min(original + half, size - 1), size), repeat, original))
 

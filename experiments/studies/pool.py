@@ -3,15 +3,17 @@
 Callers hold the study's lock (see `locked`).
 """
 
+import json
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, Max, Min, QuerySet
 
+from experiments.studies.budget import places_left
 from experiments.studies.models import PoolTrial, Session, Study
 from experiments.studies.planning import prefer_distinct
 from experiments.studies.trials import Trial
@@ -49,6 +51,8 @@ def active_sessions(study: Study) -> QuerySet[Session]:
 
 def open_condition(study: Study) -> str | None:
     """The condition that the next person should get; None if the study has no place for them."""
+    if study.stopped or places_left(study) == 0:
+        return None
     wanted = study.task.trials_per_participant
     with_room = []
     for condition in study.task.by_condition:
@@ -99,6 +103,13 @@ def _spares(session: Session, leased: list[Trial], rng: random.Random) -> list[T
     start = rng.randint(ids["first"], max(ids["first"], ids["last"] - depth + 1))
     offered = [Trial(*row) for row in planned.filter(id__gte=start).values_list("trial", flat=True)[:depth]]
     return prefer_distinct(task, offered * -(-wanted // len(offered)), wanted, leased)
+
+
+def replace(trials: Mapping[int, Trial]) -> None:
+    """By their row. Several times faster than `bulk_update`."""
+    with connection.cursor() as cursor:
+        rows = [(json.dumps(trial), pk) for pk, trial in trials.items()]
+        cursor.executemany(f"UPDATE {PoolTrial._meta.db_table} SET trial = %s, misses = 0 WHERE id = %s", rows)
 
 
 def release_all(session: Session) -> None:

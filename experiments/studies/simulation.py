@@ -8,6 +8,7 @@ from django.db.models import F
 
 from experiments.datasets.progress import Progress, unwatched
 from experiments.studies import endings, pool
+from experiments.studies.adaptive.steering import steer
 from experiments.studies.answers import Device
 from experiments.studies.models import TRIAL_IDS_PER_SESSION, Session, Study
 from experiments.studies.observers import CARELESS_STYLES, Observer
@@ -24,16 +25,25 @@ def simulate(study: Study, people: int, progress: Progress = unwatched) -> None:
     """Up to `people` take the study, one after another, until it is full. Run again, it resumes."""
     if not study.simulated:
         raise ValueError("simulated participants never answer a live study")
-    shares = study.task.simulation
+    # People would be at work together, and so each would be steered by fewer answers than there are.
+    shares, at_once = study.task.simulation, study.max_active_sessions or 1
     for number in range(1, people + 1):
         rng = random.Random(f"{study.seed}-{number}")
         style = rng.choice(CARELESS_STYLES) if rng.random() < shares.careless else "careful"
+        if (number - 1) % at_once == 0:
+            _steer(study)
         participant = SimulatedParticipant(study, f"simulated-{number}", Observer.draw(rng, style))
         if not participant.arrive():
             break
         participant.work(drops_out=rng.random() < shares.dropout)
         progress("Simulated participants", number, people)
+    _steer(study)
     progress("Simulated participants", people, people)
+
+
+def _steer(study: Study) -> None:
+    if study.task.is_steered:
+        steer(Study.objects.get(pk=study.pk))
 
 
 class SimulatedParticipant:
@@ -56,7 +66,6 @@ class SimulatedParticipant:
 
     def work(self, *, drops_out: bool = False) -> None:
         session, step = self.session, self._step
-        trials = session.trials()
         while step["step"] != "end":
             if step["step"] == "questions":
                 answers = {question.name: (question.choices or ["simulated"])[0] for question in session.task.questions}
@@ -64,7 +73,7 @@ class SimulatedParticipant:
             else:
                 ids = [shown["id"] for shown in step["trials"]]
                 stops = drops_out and step["step"] == "trials"
-                self._answer(ids[: self.observer.rng.randrange(len(ids))] if stops else ids, trials)
+                self._answer(ids[: self.observer.rng.randrange(len(ids))] if stops else ids, session.trials())
                 if stops:
                     with pool.locked(self.study):
                         session.reload()

@@ -8,6 +8,7 @@ from django.db.models import Count, F, Q, Value
 from django.utils import timezone
 
 from experiments.studies import pool
+from experiments.studies.budget import places_left
 from experiments.studies.endings import expire_idle, with_last_activity
 from experiments.studies.models import PoolTrial, Session, Study
 
@@ -29,10 +30,16 @@ class Standing:
     stalled: int
     people_needed: int
     revision: int
+    stopped: str
+    """Why it admits nobody although its quota is not met."""
 
     @property
     def quota_met(self) -> bool:
         return self.filled + self.given_up == self.needed
+
+    @property
+    def has_enough(self) -> bool:
+        return self.quota_met or bool(self.stopped)
 
     @property
     def excluded(self) -> int:
@@ -57,7 +64,11 @@ def standing_of(study: Study, earlier: Standing | None = None) -> Standing:
     sessions = {status: count for status, count, _, _ in counts}
     cutoff = timezone.now() - STALLED_AFTER
     stalled = with_last_activity(active).filter(last_activity__lt=cutoff).count()  # type: ignore[misc]
-    if earlier and (earlier.sessions, earlier.revision) == (sessions, study.revision):
+    affordable = places_left(study)
+    stopped = study.stopped or (
+        "Its budget is spent." if affordable == 0 and Session.Status.ACTIVE not in sessions else ""
+    )
+    if earlier and (earlier.sessions, earlier.revision, earlier.stopped) == (sessions, study.revision, stopped):
         return replace(earlier, stalled=stalled)
 
     # In one statement, because a trial that moved between two counts could seem filled.
@@ -74,6 +85,7 @@ def standing_of(study: Study, earlier: Standing | None = None) -> Standing:
     )
     found = list(first.union(*others, all=True))
     free, given_up, in_progress = ([count for of, _, count in found if of == part] for part in parts)
+    people_needed = sum(math.ceil(count / study.task.trials_per_participant) for count in free)
     return Standing(
         needed=study.pool_size,
         filled=study.pool_size - sum(free) - sum(in_progress) - sum(given_up),
@@ -83,6 +95,7 @@ def standing_of(study: Study, earlier: Standing | None = None) -> Standing:
         consented=sum(row[2] for row in counts),
         included=sum(row[3] for row in counts),
         stalled=stalled,
-        people_needed=sum(math.ceil(count / study.task.trials_per_participant) for count in free),
+        people_needed=0 if stopped else min(people_needed, people_needed if affordable is None else affordable),
+        stopped=stopped,
         revision=study.revision,
     )

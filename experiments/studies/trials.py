@@ -22,6 +22,12 @@ class Trial(NamedTuple):
     role: Role = "scored"
     origin: int | None = None
     """For a scored trial its row in the pool; for a repeat the original's index; for practice the attempt."""
+    sampling: str = ""
+    """How it was chosen, in a study that adapts: random, adaptive, fallback or staircase."""
+
+    @property
+    def awaits_level(self) -> bool:
+        return self.sampling == "staircase" and not self.perturbation
 
     @property
     def judged(self) -> list[int]:

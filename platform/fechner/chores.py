@@ -10,12 +10,14 @@ from django.db import connection
 
 from experiments.hosting.outages import OUTAGES, release_connection, shutting_down
 from experiments.payments.prolific.reconciling import reconcile_due
+from experiments.studies.adaptive.steering import steer_changed
 from experiments.studies.endings import expire_all_idle
 from experiments.studies.insight import refresh_wanted
 from fechner.operations import caches
 from training.runs import workers
 from training.runs.erasure import carry_out_erasures
 from training.runs.jobs import recover_lost
+from training.runs.starting_features import give_wanted_features
 from training.runs.tasks import QUEUES
 
 logger = logging.getLogger(__name__)
@@ -35,6 +37,9 @@ def start_worker_chores(queues: Collection[str]) -> None:
         _repeat(expire_all_idle, 5)
         _repeat(reconcile_due, 1)
         _repeat(refresh_wanted, 0.3, rest=9, longest_s=20)
+        _repeat(steer_changed, 1, rest=1, longest_s=20)
+    if "training" in queues:
+        _repeat(give_wanted_features, 2)
 
 
 def _repeat(chore: Callable[[], object], pause_s: float, rest: float = 0, longest_s: float = 0) -> None:

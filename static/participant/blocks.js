@@ -14,16 +14,21 @@ const LEAVING = { quit: "quit", withdraw: "withdrawn" };
 let calibration = null;
 
 export class Blocks {
-  constructor(step, session) {
+  // A staircase's trials come a few at a time. `before` has shown those that this page got last.
+  constructor(step, session, before) {
     this.step = step;
     this.settings = step.settings;
     this.session = session;
-    this.pictures = new Pictures(step.pictures);
+    this.goesOn = before?.hasMore && before.step.done + before.step.trials.length === step.done;
+    this.hasMore = step.done + step.trials.length < step.total;
+    this.pictures = before?.pictures ?? new Pictures(step.pictures);
+    this.frameMs = before?.frameMs;
     this.shownKey = `shown:${step.token}`;
     // The first trial may have been seen before a reload. Without a note of what was shown, assume so.
     const lastShown = storage.get(this.shownKey);
     const [{ id }] = step.trials;
-    this.interrupted = (lastShown === null ? step.resumed : lastShown >= id || (step.resumed && lastShown < id - 1)) ? id : null;
+    const wasSeen = lastShown === null ? step.resumed : lastShown >= id || (step.resumed && lastShown < id - 1);
+    this.interrupted = wasSeen && !this.goesOn ? id : null;
   }
 
   // Resolves to a reason for leaving, or to nothing once all trials are answered.
@@ -33,11 +38,19 @@ export class Blocks {
     for (let start = 0; start < trials.length; ) {
       const end = start + size - ((done + start) % size);
       const block = trials.slice(start, end);
-      const leaving = await this.#beforeBlock(block, start);
-      if (leaving) return leaving;
+      const isMidBlock = this.goesOn && (done + start) % size > 0;
+      if (!(isMidBlock && (await this.#loadsQuietly(block)))) {
+        const leaving = await this.#beforeBlock(block, start);
+        if (leaving) return leaving;
+        this.frameMs = null;
+      }
       await this.#present(block);
       start = end;
     }
+  }
+
+  #loadsQuietly(block) {
+    return this.pictures.load(block, () => {}).then(() => true, () => false);
   }
 
   async #beforeBlock(block, start) {
@@ -68,15 +81,16 @@ export class Blocks {
   }
 
   #introduce(start, progress) {
-    const { step, trials, total, again, instruct } = this.step;
+    const { step, total, again, instruct } = this.step;
     const done = this.step.done + start;
     const { row, chosen } = buttons(["continue"], { quiet: Object.keys(LEAVING) });
     const means = this.settings.inputs.map((input) => say(`with_${input}`));
     const instructions = [say("instructions"), [say("how_to_answer"), ...means].join(" ").trim()];
-    const [name, texts] = start
+    const isBreak = start > 0 || this.goesOn;
+    const [name, texts] = isBreak
       ? ["break", [say("break", { done, total })]]
-      : [step, [again && say("practice_again"), ...(instruct || again ? instructions : []), say(step, { count: trials.length })]];
-    const title = !start && (instruct || again) ? "instructions_title" : `${name}_title`;
+      : [step, [again && say("practice_again"), ...(instruct || again ? instructions : []), say(step, { count: total - done })]];
+    const title = !isBreak && (instruct || again) ? "instructions_title" : `${name}_title`;
     showPage(name, say(title), ...texts.map(paragraph), row, progress);
     return chosen;
   }
@@ -84,7 +98,7 @@ export class Blocks {
   async #present(block) {
     const stage = showStage();
     stage.replaceChildren();
-    this.frameMs = await measureFrameMs();
+    this.frameMs ??= await measureFrameMs();
     const jsPsych = initJsPsych({ display_element: stage, use_webaudio: false });
     await jsPsych.run(
       block.map((screen) => ({

@@ -45,7 +45,7 @@ function keepAdmission(arrival, admission) {
 }
 
 async function follow(step) {
-  for (;;) {
+  for (let blocks; ; ) {
     let leaving;
     if (step.step === "end") {
       await showEnd(step);
@@ -53,10 +53,11 @@ async function follow(step) {
     } else if (step.step === "questions") {
       await session.request("questionnaire", { answers: await askQuestions(step.questions) });
     } else {
-      leaving = session.rejections >= MAX_REJECTIONS ? "technical" : await new Blocks(step, session).run();
+      blocks = session.rejections < MAX_REJECTIONS && new Blocks(step, session, blocks || undefined);
+      leaving = blocks ? await blocks.run() : "technical";
     }
     await session.unlessReplaced();
-    showPage("saving", say("title"), paragraph(say("saving")));
+    if (leaving || !blocks?.hasMore) showPage("saving", say("title"), paragraph(say("saving")));
     if (leaving) await session.request("leave", { reason: leaving });
     step = await session.request("next");
     if (step.step === "end" && document.fullscreenElement) document.exitFullscreen();

@@ -20,6 +20,7 @@ from experiments.payments.models import Route
 from experiments.projects.members import found_project
 from experiments.projects.models import Deed, Project, Role
 from experiments.studies.insight import refresh
+from experiments.studies.models import Steering
 from experiments.studies.participation.steps import Problem, report_problem
 from fechner.api.urls import api
 from fechner.dashboard import consumers
@@ -165,6 +166,8 @@ def walk_api(world):
 
 def walk_sockets(world, site, origin):
     keys = {"draft": "drafts", "dataset": "datasets", "sweep": "sweeps"}
+
+    Steering.objects.create(study=world.records["studies"])
 
     def opened(kind, name):
         pk = world.people["viewer"].pk if kind == "queue" else world.records[keys.get(kind, "studies")].pk

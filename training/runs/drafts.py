@@ -23,6 +23,7 @@ from experiments.studies.simulation import simulate
 from training.runs.exports import hide_upload_folder
 from training.runs.jobs import Claim, row_of
 from training.runs.models import StudyDraft
+from training.runs.starting_features import give_features
 from training.runs.uploads import bundled, store_upload, trial_list_from
 
 MAX_SIMULATED = 2000
@@ -120,6 +121,7 @@ def run_draft(draft: StudyDraft, claim: Claim) -> None:
         origin=draft.key,
     )
     if people:
+        give_features(study)
         simulate(study, people, claim.progress)
         claim.row.update(rehearsal=study)
     else:

@@ -51,7 +51,7 @@ def reconcile(listing: Listing) -> timedelta:
     _note_approvals(listing)
     send_bonuses(listing, client)
     has_asked = _ask_for_approvals(listing, client)
-    if listing.status == "ACTIVE" and (study.paused or standing_of(study).quota_met):
+    if listing.status == "ACTIVE" and (study.paused or standing_of(study).has_enough):
         client.transition(listing.remote_id, "PAUSE")
         refresh(listing, client)
         log(study.project_id, "Fechner", Kind.RECRUITED, f"Paused {study} on Prolific, since it admits nobody now.")

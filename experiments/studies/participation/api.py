@@ -117,11 +117,12 @@ def participant_routes() -> list[Route]:
     async def picture(request: Request) -> Response:
         bearer = limits.of_session(bearer_of(request.path_params["token"], "pictures"))
         # Remembered here, so that thousands of pictures do not queue for the database thread.
-        if (recipes := known_recipes.get(bearer)) is None:
+        number = request.path_params["number"]
+        if number >= len(recipes := known_recipes.get(bearer, ())):  # a staircase adds more as it goes
             recipes = known_recipes[bearer] = await writer.call(recipes_of, bearer)
             if len(known_recipes) > REMEMBERED_SESSIONS:
                 del known_recipes[next(iter(known_recipes))]
-        if (number := request.path_params["number"]) >= len(recipes):
+        if number >= len(recipes):
             raise Refusal(404, "this session has no such picture")
         png = await asyncio.get_running_loop().run_in_executor(painters, png_of, recipes[number])
         return Response(png, media_type="image/png", headers={"cache-control": "private, max-age=86400, immutable"})

@@ -12,8 +12,10 @@ from experiments.datasets.files import atomically
 from experiments.datasets.pictures import as_shown
 from experiments.datasets.sections import fingerprint
 from experiments.hosting.images import fetch_image
+from experiments.studies.adaptive import staircase
 from experiments.studies.participation.screens import Storyboard
 from experiments.studies.participation.tokens import Bearer, session_of
+from experiments.studies.performance import Sheet
 from experiments.studies.trials import Picture
 
 NOISE_CONTRAST = 0.25
@@ -22,7 +24,8 @@ NOISE_CONTRAST = 0.25
 def recipes_of(bearer: Bearer) -> tuple[str, ...]:
     """By picture number. They are interned strings, so that thousands of sessions cost little memory."""
     session = session_of(bearer)
-    pictures = Storyboard(session, session.trials()).pictures
+    sheet = Sheet(session)
+    pictures = Storyboard(session, sheet.trials[: staircase.decided(sheet)]).pictures
     return tuple(sys.intern(" ".join(map(str, (session.task.stimulus_px, *picture)))) for picture in pictures)
 
 

@@ -8,6 +8,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from experiments.studies import pool
+from experiments.studies.adaptive import staircase
 from experiments.studies.answers import Report, Text
 from experiments.studies.endings import UNFINISHED, end
 from experiments.studies.models import Session
@@ -62,11 +63,13 @@ def _note_presence(sheet: Sheet) -> None:
 
 def _trials_step(sheet: Sheet, stage: list[int]) -> Step:
     session, task = sheet.session, sheet.session.task
-    storyboard = Storyboard(session, sheet.trials[: stage[-1] + 1])
+    if stage == sheet.main:
+        staircase.climb(sheet)
+    storyboard = Storyboard(session, ready := sheet.trials[: min(stage[-1] + 1, staircase.decided(sheet))])
     to_do = sheet.unanswered(stage)
     answered_at = session.responses.values_list("received_at", flat=True).last() if sheet.outcomes else None
     return {
-        "trials": [storyboard.for_browser(index) for index in to_do],
+        "trials": [storyboard.for_browser(index) for index in to_do if index < len(ready)],
         "done": len(stage) - len(to_do),
         "total": len(stage),
         "resumed": bool(sheet.outcomes) and len(to_do) < len(stage),

@@ -33,6 +33,15 @@ class Task(Design):
         """For estimating a session's length."""
         return self.typical_rt_ms
 
+    @property
+    def features_from(self) -> str:
+        """The pretrained model that adaptive sampling may start from, if any."""
+        return ""
+
+    def first_marks(self, trials: Sequence[Trial], seed: int) -> Sequence[str]:
+        """The `sampling` of planned trials, before anything adapts them."""
+        return [{"even": "", "adaptive": "fallback", "staircase": "staircase"}[self.sampling]] * len(trials)
+
     def replays_first_round(self, number: int) -> bool:
         """Whether this round asks the first round's questions again, of other people."""
         return False

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from experiments.datasets.errors import InputError
 from experiments.datasets.transcripts import text_score
 from experiments.studies.balance import shuffled
 from experiments.studies.catalogue import Catalogue
@@ -49,6 +50,8 @@ class Transcription(Task):
         return self.typical_rt_ms + USUAL_LINE_CHARACTERS * SIMULATED_MS_PER_CHARACTER
 
     def check(self, catalogue: Catalogue) -> None:
+        if self.sampling == "staircase":
+            raise InputError("study.sampling: a staircase needs choices that are right or wrong, and not typed text")
         """Any images will do. Those without a `text` are transcribed, but not scored."""
 
     def plan_round(self, catalogue: Catalogue, rng: random.Random) -> list[Trial]:

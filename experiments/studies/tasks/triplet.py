@@ -3,16 +3,20 @@
 import math
 import random
 from collections.abc import Hashable, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from experiments.datasets.errors import InputError
+from experiments.studies.adaptive.holdout import is_held_out
 from experiments.studies.balance import shuffled
 from experiments.studies.catalogue import Catalogue
 from experiments.studies.observers import Observer, appearance
 from experiments.studies.tasks.base import Task, numbered, require_different
 from experiments.studies.trials import Option, Picture, Screen, Trial
 
+ADAPTIVE_SIZES = range(10, 20_001)
+USUAL_FEATURES = "vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 THINGS_RULE = {
     "limits": [{"under_ms": 800, "over_share": 0.25}, {"under_ms": 1100, "over_share": 0.5}],
     "stretch": 20,
@@ -33,6 +37,10 @@ class Triplet(Task):
     practice_trials: int = Field(4, ge=0, le=100)
     shared_share: float = Field(0.1, ge=0, le=1)
     """The share of trials that are the same triplets again. They give the noise ceiling."""
+    random_share: float = Field(0.1, ge=0.05, le=0.5)
+    """With adaptive sampling, the share of triplets that stays random, for evaluation."""
+    start_from: Annotated[str, Field(pattern=r"^([A-Za-z0-9][\w.+-]*)?$", max_length=80)] = USUAL_FEATURES
+    """With adaptive sampling, the pretrained model whose features it may use. Empty for none."""
 
     @property
     def image_columns(self) -> Sequence[str]:
@@ -43,11 +51,31 @@ class Triplet(Task):
         """How many of the three pictures cannot be chosen."""
         return 0
 
+    @property
+    def is_anchored(self) -> bool:
+        return bool(self._anchors)
+
+    @property
+    def features_from(self) -> str:
+        return self.start_from if self.sampling == "adaptive" else ""
+
+    def first_marks(self, trials: Sequence[Trial], seed: int) -> Sequence[str]:
+        if self.sampling != "adaptive":
+            return super().first_marks(trials, seed)
+        held_out = is_held_out([trial.judged for trial in trials], self.random_share, seed)
+        return ["random" if is_random else "fallback" for is_random in held_out]
+
     def replays_first_round(self, number: int) -> bool:
         return int(number * self.shared_share) > int((number - 1) * self.shared_share)
 
     def check(self, catalogue: Catalogue) -> None:
         catalogue.require_images(3, self.task)
+        if self.sampling == "staircase":
+            raise InputError("study.sampling: a staircase needs right answers, and triplets have none")
+        if self.sampling == "adaptive" and len(catalogue.stimuli) not in ADAPTIVE_SIZES:
+            raise InputError(
+                f"study.sampling: adaptive triplets take {ADAPTIVE_SIZES[0]} to {ADAPTIVE_SIZES[-1]:,} images"
+            )
 
     def plan_round(self, catalogue: Catalogue, rng: random.Random) -> list[Trial]:
         order = shuffled(range(len(catalogue.stimuli)), rng)

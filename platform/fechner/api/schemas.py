@@ -62,6 +62,7 @@ class StandingOut(Schema):
     filled: int
     given_up: int
     quota_met: bool
+    stopped: str
     people_needed: int
     included: int
     excluded: int

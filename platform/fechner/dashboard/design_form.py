@@ -31,6 +31,12 @@ GROUPS = {
         "trials_per_participant": "Trials for each person",
         "reward": "Reward for a session",
     },
+    "Adapting": {
+        "sampling": "Trials are chosen",
+        "random_share": "Share of triplets that stays random",
+        "target_reliability": "Stop at this reliability of RTs",
+        "budget": "Stop at this sum of rewards",
+    },
     "A trial": {
         "stimulus_px": "Picture size (pixels)",
         "fixation_ms": "Fixation (ms)",
@@ -64,6 +70,12 @@ GROUPS = {
 }
 LABELS = {key: label for group in GROUPS.values() for key, label in group.items()}
 WORDS = ("title", "prompt", "consent", "instructions", "debrief")
+CHOICES = {
+    "even": "Evenly, beforehand",
+    "adaptive": "Adaptively, from earlier people's answers",
+    "staircase": "By a staircase over one set of levels",
+}
+WITHOUT_DEFAULT = ("target_reliability", "budget")
 USUAL = {name: parse_design({"task": name}) for name in TASKS}
 
 
@@ -92,7 +104,9 @@ def _field_for(key: str) -> forms.Field:
         choices = [(name, name) for name in get_args(get_args(kind)[0])]
         return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, label=LABELS[key])
     if get_origin(kind) is Literal:
-        return forms.ChoiceField(choices=[(name, name) for name in get_args(kind)], **options)
+        return forms.ChoiceField(choices=[(name, CHOICES.get(name, name)) for name in get_args(kind)], **options)
+    if key in WITHOUT_DEFAULT:
+        return forms.FloatField(**options)
     return {bool: forms.BooleanField, float: forms.FloatField}.get(kind, forms.IntegerField)(**options)  # type: ignore[arg-type]
 
 
@@ -140,10 +154,10 @@ class DesignForm(Form):
         for key in LABELS:
             field = self.fields[key] = _field_for(key)
             tasks = [name for name, task in TASKS.items() if key in task.model_fields]
-            if key in GROUPS["Task"]:
+            if len(tasks) in range(1, len(TASKS)):
                 field.widget.attrs["data-kinds"] = " ".join(tasks)
             defaults = {name: USUAL[name].words[key] for name in TASKS} if key in WORDS else {}
-            if isinstance(field, forms.IntegerField):
+            if isinstance(field, forms.IntegerField) and key not in WITHOUT_DEFAULT:
                 defaults = {name: _shown(getattr(USUAL[name], key)) for name in tasks}
             if defaults:
                 field.widget.attrs["data-defaults"] = json.dumps(defaults)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from django.contrib.auth.models import User
 from django.db.models import Count, Func, Subquery
 from django.http import Http404
+from django.shortcuts import get_object_or_404
 from django.template.loader import render_to_string
 from django.utils import timezone
 
@@ -17,9 +18,9 @@ from experiments.studies import pool
 from experiments.studies.endings import responses_of_each, with_last_activity
 from experiments.studies.estimate import LEAST_HOURLY
 from experiments.studies.insight import ask_for_insight
-from experiments.studies.models import Session, Study
+from experiments.studies.models import Session, Steering, Study
 from experiments.studies.standing import STALLED_AFTER, Standing, standing_of
-from fechner.dashboard import charts
+from fechner.dashboard import charts, embedding_map
 from training.runs import workers
 from training.runs.erasure import awaits_erasure
 from training.runs.models import Dataset, Event, Job, StudyDraft, Sweep, Worker
@@ -79,9 +80,22 @@ class StandingPanel(Panel):
         }
 
 
-class InsightPanel(Panel):
-    template = "insight"
+class CostlyPanel(Panel):
+    """It is drawn again only when its state has changed."""
+
     _earlier: tuple[Any, dict[str, Any]] = (None, {})
+
+    def state(self) -> Any:
+        raise NotImplementedError
+
+    def read(self) -> dict[str, Any]:
+        if (state := (self.state(), workers.exporting().exists())) != self._earlier[0]:
+            self._earlier = state, super().read()
+        return self._earlier[1]
+
+
+class InsightPanel(CostlyPanel):
+    template = "insight"
 
     def context(self) -> dict[str, Any]:
         study = Study.objects.select_related("project").get(pk=self.pk)
@@ -106,19 +120,34 @@ class InsightPanel(Panel):
             "least_hourly": LEAST_HOURLY.get(study.project.currency),
         }
 
-    def read(self) -> dict[str, Any]:
-        state = (
-            Study.objects.filter(pk=self.pk).values_list("revision", "insight__made_at").get(),
-            workers.exporting().exists(),
-        )
-        if state != self._earlier[0]:
-            self._earlier = state, super().read()
-        return self._earlier[1]
+    def state(self) -> Any:
+        return Study.objects.filter(pk=self.pk).values_list("revision", "insight__made_at").get()
 
 
 def _curve_name(curve: dict[str, Any]) -> str:
     threshold = f"threshold {curve['threshold']:.3g}" if curve["threshold"] is not None else "no threshold yet"
     return ", ".join(filter(None, [curve["condition"], f"chance {curve['chance']:.2g}", threshold]))
+
+
+class SteeringPanel(CostlyPanel):
+    template = "steering"
+
+    def context(self) -> dict[str, Any]:
+        steering = get_object_or_404(Steering.objects.select_related("study").defer("features"), pk=self.pk)
+        study, task = steering.study, steering.study.task
+        chance = 1 / len(task.choices(study.practice_bank[0]))
+        return {
+            "study": study,
+            "steering": steering,
+            "model": task.features_from,
+            "chance": 100 * chance,
+            "has_no_worker": not (study.simulated or workers.exporting().exists()),
+            **embedding_map.accuracy_so_far(steering.history, chance),
+            **embedding_map.laid_out(steering.map),
+        }
+
+    def state(self) -> Any:
+        return Steering.objects.values_list("revision", "wants_features").get(pk=self.pk)
 
 
 class FreshInsight(Panel):
@@ -211,6 +240,7 @@ class Queue(Panel):
 PANELS: dict[str, type[Panel]] = {
     "standing": StandingPanel,
     "insight": InsightPanel,
+    "steering": SteeringPanel,
     "fresh-insight": FreshInsight,
     "payments": Payments,
     "draft": DraftJob,

@@ -11,6 +11,7 @@ from experiments.payments import ledger
 from experiments.payments.models import Submission
 from experiments.projects.access import projects_of, visible
 from experiments.projects.models import Role
+from experiments.studies.adaptive.staircase import threshold_of
 from experiments.studies.endings import overrule_all, withdraw
 from experiments.studies.models import Erasure, Payment, Session, erased_id
 from experiments.studies.performance import Sheet
@@ -77,6 +78,7 @@ class SessionPage(RecordPage):
             "trained": trained.filter(**ours).only("name", "status", "simulated").order_by("-pk")[:20],
             "answers": list((session.questionnaire or {}).items()),
             "answered": len(sheet.main) - len(sheet.unanswered(sheet.main)),
+            "threshold": threshold_of(sheet),
             "planned": len(sheet.main),
             "code": None if session.preview else session.study.codes.get(session.exit or session.status),
             "payment": Payment.objects.filter(session=session).first(),

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from experiments.datasets.errors import InputError
+from experiments.datasets.records import TRIPLET_TASKS
 from experiments.hosting.images import fetch_image
 from experiments.payments.prolific.listings import set_paused
 from experiments.projects.log import Kind, log
@@ -18,7 +19,7 @@ from experiments.studies.participation.tokens import preview_key
 from experiments.studies.roster import write_roster
 from fechner.dashboard.downloads import download, download_design
 from fechner.dashboard.pages import RecordPage, number, page_of
-from fechner.dashboard.panels import InsightPanel, StandingPanel
+from fechner.dashboard.panels import InsightPanel, StandingPanel, SteeringPanel
 from fechner.dashboard.thumbnails import thumbnail
 from training.runs.drafts import clone
 from training.runs.exports import queue_export
@@ -65,7 +66,13 @@ class Watch(StudyTab):
     template = "study-watch"
 
     def context(self) -> dict[str, Any]:
-        return {"standing": StandingPanel(self.record.pk).html(), "insight": InsightPanel(self.record.pk).html()}
+        pk, task = self.record.pk, self.record.task
+        steering = SteeringPanel(pk).html() if task.sampling == "adaptive" and task.task in TRIPLET_TASKS else ""
+        return {"standing": StandingPanel(pk).html(), "steering": steering, "insight": InsightPanel(pk).html()}
+
+    def do_go_on(self) -> None:
+        Study.objects.filter(pk=self.record.pk).update(stopped="", goes_on=True)
+        log(self.record.project_id, self.user, Kind.RECRUITED, f"Set aside the target and budget of {self.record}.")
 
 
 class Images(StudyTab):

@@ -8,12 +8,14 @@ from urllib.request import ProxyHandler, build_opener
 from django.conf import settings
 from django.urls import reverse
 
+from experiments.studies.adaptive.steering import steer_changed
 from experiments.studies.models import Session, Study
 from experiments.studies.simulation import simulate
 from experiments.studies.standing import standing_of
 from fechner.first_start import announce_dashboard
 from fechner.web_server import listen, serving
 from training.engine.progress_bars import ProgressBars
+from training.runs import workers
 
 POLL_S = 1
 LINKS_STOP = "The study's links have stopped with this command. Run `serve`, so that latecomers can finish or withdraw."
@@ -21,6 +23,7 @@ LINKS_STOP = "The study's links have stopped with this command. Run `serve`, so 
 
 def rehearse(study: Study, people: int, bars: ProgressBars) -> None:
     simulate(study, people, bars.show)
+    study.refresh_from_db()
     standing = standing_of(study)
     bars.say(
         f"Simulated participants who finished and were included: {standing.included:,}. "
@@ -34,6 +37,8 @@ def rehearse(study: Study, people: int, bars: ProgressBars) -> None:
         bars.say("The others: " + "; ".join(f"{outcome}: {count:,}" for outcome, count in others.most_common()) + ".")
     if standing.given_up:
         bars.say(f"{standing.given_up:,} trials got no usable answer from three people, and were given up.")
+    if standing.stopped:
+        bars.say(f"The study stopped itself. {standing.stopped}")
     if standing.people_needed:
         bars.say(f"The quota needs at least {standing.people_needed:,} more included participants.")
 
@@ -41,7 +46,7 @@ def rehearse(study: Study, people: int, bars: ProgressBars) -> None:
 def collect(study: Study, servers: ExitStack, bars: ProgressBars) -> None:
     """Wait for the quota. A server that is started here stays up until `servers` closes."""
     standing = standing_of(study)
-    if standing.quota_met and not standing.sessions.get(Session.Status.ACTIVE):
+    if standing.has_enough and not standing.sessions.get(Session.Status.ACTIVE):
         return
     if not _is_served(study):
         servers.callback(bars.say, LINKS_STOP)
@@ -52,10 +57,15 @@ def collect(study: Study, servers: ExitStack, bars: ProgressBars) -> None:
     bars.say(f"Study link:  {study.link}")
     bars.say(f"Completion code: {study.codes['complete']}")
     bars.say(f"Waiting for at least {standing.people_needed:,} more participants. Ctrl-C stops; nothing is lost.")
-    while not standing.quota_met or standing.sessions.get(Session.Status.ACTIVE):
+    while not standing.has_enough or standing.sessions.get(Session.Status.ACTIVE):
         bars.show("Usable trials", standing.filled, standing.needed)
         time.sleep(POLL_S)
+        if not workers.exporting().exists():
+            steer_changed()
+        study.refresh_from_db()
         standing = standing_of(study)
+    if standing.stopped:
+        bars.say(f"The study stopped itself. {standing.stopped}")
     bars.show("Usable trials", standing.needed, standing.needed)
 
 

@@ -15,6 +15,7 @@ from experiments.datasets.progress import Progress, throttled
 from experiments.datasets.publishing.card import summary
 from experiments.projects.members import project_named
 from experiments.projects.models import Project
+from experiments.studies.models import Steering
 from experiments.studies.opening import Draft, open_study
 from fechner.experiment.collection import collect, rehearse
 from fechner.experiment.inputs import Inputs, read_inputs
@@ -28,6 +29,7 @@ from training.runs.erasure import carry_out_erasures
 from training.runs.exports import freeze_files, queue_export, register
 from training.runs.foreground import see_through
 from training.runs.models import Dataset, Sweep
+from training.runs.starting_features import give_features
 from training.runs.stored import fetch_runs, stored_runs
 from training.runs.sweeps import queue_sweep
 
@@ -113,6 +115,11 @@ def _collect_and_export(
     study = open_study(
         experiment.name, draft, simulated_people=simulate, publication=experiment.publication, project=project
     )
+    give_features(study)
+    for problem in (
+        Steering.objects.filter(study=study).exclude(features_error="").values_list("features_error", flat=True)
+    ):
+        bars.say(f"Note: the study goes on without the features of {study.task.features_from}: {problem}")
     if simulate:
         rehearse(study, simulate, bars)
     else:

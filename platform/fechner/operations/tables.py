@@ -43,9 +43,13 @@ def _summary(model: type[Model], database: str) -> Summary:
     count = total = 0
     for row in _rows(model, database):
         plain = [_plain_numbers(value) if nested else value for value, nested in zip(row, is_json, strict=True)]
-        total += int.from_bytes(hashlib.sha256(json.dumps(plain, sort_keys=True, default=str).encode()).digest())
+        total += int.from_bytes(hashlib.sha256(json.dumps(plain, sort_keys=True, default=_as_text).encode()).digest())
         count += 1
     return Summary(count, f"{total % 2**256:064x}")
+
+
+def _as_text(value: Any) -> str:
+    return value.hex() if isinstance(value, bytes | memoryview) else str(value)
 
 
 def _plain_numbers(value: Any) -> Any:
