@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from pathlib import Path
@@ -9,6 +10,7 @@ from experiments.studies.glyphs import draw_alphabet
 from tests.support.programs import missing
 
 ON_POSTGRESQL = bool(os.environ.get("FECHNER_TEST_POSTGRESQL"))
+gc.set_threshold(50_000)  # as the commands do
 # The models are tiny, and two workers share the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(

@@ -35,10 +35,12 @@ export class Blocks {
   async run() {
     const { trials, done } = this.step;
     const size = this.settings.block_size;
+    // Practice is not timed, and starts sooner if each trial's pictures come just before it.
+    const atOnce = this.step.step === "practice" ? 1 : size;
     for (let start = 0; start < trials.length; ) {
-      const end = start + size - ((done + start) % size);
+      const end = start + Math.min(atOnce, size - ((done + start) % size));
       const block = trials.slice(start, end);
-      const isMidBlock = this.goesOn && (done + start) % size > 0;
+      const isMidBlock = (this.goesOn || start > 0) && (done + start) % size > 0;
       if (!(isMidBlock && (await this.#loadsQuietly(block)))) {
         const leaving = await this.#beforeBlock(block, start);
         if (leaving) return leaving;

@@ -36,13 +36,13 @@ FILL = """
 from pathlib import Path
 from django.contrib.auth.models import User
 from django.db import transaction
-from fechner.first_start import migrate
+from fechner.operations.installation import open_installation
 from tests.support.studies import age, make_study, Person
 from training.engine.config import TrainSection
 from training.runs.exports import queue_export
 from training.runs.foreground import see_through
 from training.runs.sweeps import queue_sweep
-migrate()
+open_installation()
 User.objects.create_superuser("admin")
 levels = [dict(kind="blur", levels=[0, 1, 3, 5])]
 design = dict(trials_per_participant=200, judgments_per_stimulus=260, practice_trials=1, practice_pass=0, reward=2)

@@ -25,10 +25,10 @@ TRIALS_EACH = 200
 TEMPLATES = 500
 EVIDENCE = '{"input":"keyboard","onset_source":"presentation","exposure_ms":812.4,"exposure_frames":49,"frame_ms":16.67,"pixel_ratio":2.0,"drawn_px":280.0}'  # noqa: E501
 MAKE_STUDY = f"""
-from fechner.first_start import migrate
+from fechner.operations.installation import open_installation
 from tests.support.studies import make_study, Person
 from pathlib import Path
-migrate()
+open_installation()
 levels = [dict(kind="blur", levels=[0, 1, 3, 5]), dict(kind="noise", levels=[0.12, 0.26])]
 design = dict(trials_per_participant={TRIALS_EACH}, judgments_per_stimulus=20, perturbations=levels)
 study = make_study(Path("images"), **design)

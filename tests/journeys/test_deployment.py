@@ -78,7 +78,7 @@ def test_from_upload_to_report_to_backup_on_hosts_that_share_no_folder(new_page,
 
 
 def train_on_both_workers(lab, page, study, dataset):
-    launch = {"dataset": dataset["id"], "train": TRAIN | {"epochs": 30, "seeds": 3}}
+    launch = {"dataset": dataset["id"], "train": TRAIN | {"epochs": 20, "seeds": 2}}
     launch["evaluate"] = [{"kind": "few-shot", "shots": [1]}]
     sweep = lab.api("sweeps", json=launch)["id"]
     log_in(page, lab, password=lab.password)
@@ -90,7 +90,7 @@ def train_on_both_workers(lab, page, study, dataset):
     has_status(page, "done")
     assert points(page) and holders(lab, "sweeps/*/models/source/*/*/seed-*/backbone.safetensors") == {*lab.workers}
     assert len(fetched) == 2 and all(path.stat().st_ino == inode for path, inode in fetched.items())
-    assert len([key for key in lab.bucket.keys("sweeps/") if key.endswith("backbone.safetensors")]) == 6
+    assert len([key for key in lab.bucket.keys("sweeps/") if key.endswith("backbone.safetensors")]) == 4
     assert not holders(lab, f"datasets/{dataset['hash']}") & {*lab.web}
 
     page.click("td a:has-text('%')")

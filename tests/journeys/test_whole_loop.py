@@ -93,6 +93,8 @@ def test_an_installed_package_serves_and_runs_a_file(new_page, tmp_path, glyphs,
         lab.serve()
         Visitor(new_page()).begin(lab.printed("Demo study")).answer()
         eventually(lambda: lab.query("SELECT id FROM studies_response"))
+        if origin == "git":  # pip has built the same wheel from it
+            return
         done = lab.run("run_experiment", write_experiment(tmp_path, glyphs, RESPONSES, TRAIN))
         assert done.returncode == 0, done.stderr
         assert "psi against control" in (tmp_path / "results/glyphs/report.html").read_text()

@@ -113,13 +113,16 @@ class Deployment:
                 return person.post(address, data=fields | {"csrfmiddlewaretoken": csrf}, follow_redirects=True).text
 
             post("/dashboard/login/", username="admin", password=self.password)
+            self.cookies = person.cookies
             return re.search(r"fechner_[\w-]{43}", post("/dashboard/account/", do="token", name="tests"))[0]
 
     def run(self, *arguments, on=None, **variables):
         """A command, on the host of that service."""
         service = self.services[on or self.web[0]]
         command = [*service.command[:4], *map(str, arguments)]
-        return subprocess.run(command, env=service.environment | variables, capture_output=True, text=True, timeout=600)
+        return subprocess.run(
+            command, env=service.environment | variables, cwd=self.folder, capture_output=True, text=True, timeout=600
+        )
 
     def revive(self):
         for service in self.services.values():

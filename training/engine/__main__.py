@@ -1,6 +1,7 @@
 """Train without Django: python -m training.engine PLAN.toml [--out DIR]"""
 
 import argparse
+import gc
 import os
 import sys
 import threading
@@ -58,10 +59,13 @@ def _become_launcher(processes: int) -> NoReturn:
 def _run(file: Path, out: Path, cache: Path, emit: Emit, ask: Callable[[], str] | None = None, name: str = "") -> None:
     plan = read_file(file, Plan)
     # Imported late, so that a bad file is refused before torch has loaded.
+    gc.disable()  # two fifths of loading torch would go to searching it for cycles
     from training.engine.device import choose_hardware, tune_process
     from training.engine.memory import refuse_what_does_not_fit
     from training.engine.sweep import run_sweep
 
+    gc.freeze()
+    gc.enable()
     tune_process()
     if choose_hardware(plan.train.device).device.type == "cpu":
         refuse_what_does_not_fit(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))

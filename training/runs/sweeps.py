@@ -44,7 +44,7 @@ def ask_engine(module: str, *arguments: str | Path, given: str = "") -> None:
     """Run a part of the engine that prints any problem. Takes a few seconds, since it loads torch."""
     if not find_spec("torch"):
         raise InputError("This needs torch, which this host lacks. Use the command line where a worker trains.")
-    command = [*PYTHON, "-m", f"training.engine.{module}", *arguments]
+    command = [*PYTHON, "-m", "training.engine.errand", module, *arguments]
     asked = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     if asked.returncode:
         problem = (

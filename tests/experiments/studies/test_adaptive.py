@@ -105,7 +105,7 @@ def test_serving_falls_back_to_random_and_steering_touches_only_free_trials():
     first, at_work = Person(study).consent(), Person(study).consent()
     assert marks(first).keys() == {"random", "fallback"}
     shown = at_work.session.trials()
-    first.finish()
+    endings.overrule(first.finish(), True, "always the first option, which the rules would exclude")
     steering.steer_changed()
     assert marks(Person(study).consent()).keys() == {"random", "adaptive"}
     assert [trial.images for trial in at_work.session.trials()] == [row.trial[0] for row in leased(at_work, shown)]
