@@ -75,6 +75,9 @@ def put(*files: Path) -> None:
 
 def flush(files: Sequence[Path], top: Path) -> None:
     """To the disk, with the folders that lead to them from `top`."""
+    if len(files) > FILES_PER_BATCH:  # many times quicker than one by one
+        os.sync()
+        return
     folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
     for_each(_flush, [*files, *(folder for folder in folders if folder.is_relative_to(top))])
 

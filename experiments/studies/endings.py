@@ -12,7 +12,16 @@ from experiments.datasets.errors import InputError
 from experiments.projects.log import Kind, log
 from experiments.studies import pool
 from experiments.studies.design import Exit
-from experiments.studies.models import TRIAL_IDS_PER_SESSION, Erasure, Payment, Response, Session, Study, erased_id
+from experiments.studies.models import (
+    TRIAL_IDS_PER_SESSION,
+    Erasure,
+    Payment,
+    Playlist,
+    Response,
+    Session,
+    Study,
+    erased_id,
+)
 from experiments.studies.performance import Sheet, Stage
 
 Status = Session.Status
@@ -88,6 +97,9 @@ def withdraw(session: Session, by: object = "the participant") -> None:
         # Saved first: the session's row lock keeps answers from arriving behind the erasure.
         _settle(Sheet(session))
         session.responses.delete()
+        if session.task.sampling == "staircase":  # its levels tell which answers were right
+            blank = [trial._replace(perturbation="", level=0) for trial in session.trials()]
+            Playlist.objects.filter(session=session).update(trials=blank)
         Erasure.objects.create(session=session)
 
 

@@ -96,7 +96,7 @@ def _refresh(study: Study, memory: _Memory) -> tuple[Tally, Labels] | tuple[None
         }
         if task.sampling == "staircase":
             summary["staircases"] = _staircases(
-                [(s.condition, memory.thresholds[s.pk]) for s in completed if s.included]
+                [(s.condition, memory.thresholds[s.pk]) for s in completed if s.pk in memory.tallied]
             )
     thresholds = previews(task.quality, [(s, memory.rungs[s.pk]) for s in completed if s.pk in memory.rungs])
     fields = {"summary": summary, "ranking": ranking, "thresholds": thresholds, "made_at": timezone.now()}

@@ -15,6 +15,7 @@ usage: fechner COMMAND [--help]
 
   serve                 start the web server and a worker
   run_experiment FILE   run an experiment file to its end
+  list_keys             print every key of that file
   import_data FILE      freeze trials from elsewhere into a dataset
   convert_dataset DIR   write a dataset as a zip, for a spreadsheet, or in a paper's format
   export_brainscore RUN write a trained model as a Brain-Score plugin

@@ -4,6 +4,7 @@ from scipy.special import ndtr
 
 from experiments.studies.adaptive.quest import Quest
 from experiments.studies.adaptive.staircase import TRIALS_AT_ONE_LEVEL, threshold_of
+from experiments.studies.endings import withdraw
 from experiments.studies.export import export_study
 from experiments.studies.performance import Sheet
 from experiments.studies.simulation import simulate
@@ -59,6 +60,8 @@ def test_levels_follow_the_answers_and_a_reload_changes_none():
         assert levels[:4] == [levels[0]] * 4 and 2 <= levels[0] <= 6 and levels[-1] == last_level
         assert all(trial.level == trials[trial.origin].level for trial in trials if trial.role == "repeat")
         assert not any(trial.perturbation for trial in trials if trial.role == "catch")
+        withdraw(person.session)
+        assert not any(trial.level for trial in person.session.trials())
 
 
 @pytest.mark.django_db
