@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test setup lint
+.PHONY: run test test-postgresql setup lint
 
 run: .venv/installed
 	@exec $(BIN)/python manage.py serve
@@ -9,6 +9,8 @@ run: .venv/installed
 # One test at a time keeps both workers in the same folder, so that timed browser tests never run beside training.
 test: setup
 	$(BIN)/pytest --numprocesses 2 --maxschedchunk 1
+
+test-postgresql: setup
 	FECHNER_TEST_POSTGRESQL=1 $(BIN)/pytest --numprocesses 2
 
 setup: .venv/installed-dev

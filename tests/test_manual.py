@@ -27,7 +27,8 @@ def test_every_key_is_explained_on_a_page_that_its_section_links_to():
 def test_every_link_leads_to_a_file_and_a_heading():
     for page in [TOP / "README.md", *DOCS.glob("*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (linked := page.parent / target if target else page).exists(), (page, target)
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 assert anchor in {re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings}, (

@@ -66,8 +66,14 @@ def test_a_backup_under_load_restores_and_then_moves_to_postgresql_and_a_bucket(
     ):
         new.environment["FECHNER_DATABASE_URL"] = postgres.new_database("moved")
         fails_with(new.run("serve"), "Run `move_database`")
-        new.environment |= store.variables
         assert "count and hash match" in new.run("move_database").stdout
+        forgetful = Installation(new.folder)
+        fails_with(forgetful.run("serve"), "holds another one's files")
+        new.environment |= store.variables
+        assert new.run("backup", tmp_path / "second").returncode == 0  # naming the bucket is what moves the files
+        assert hashes(tmp_path / "second") == hashes(backup)
+        laptop = Installation(tmp_path, **new.environment | {"FECHNER_HOME": str(tmp_path / "serve")})
+        fails_with(laptop.run("worker"), "holds another installation's files")
         with psycopg.connect(new.environment["FECHNER_DATABASE_URL"]) as database:
             assert {
                 pk: (a, b) for pk, a, b in database.execute("SELECT id, response, rt_ms FROM studies_response")

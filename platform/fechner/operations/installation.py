@@ -44,6 +44,7 @@ def open_installation(*, may_upgrade: bool = True, has_new_key: bool = False) ->
             require_same_secret(installation)
             _move_into_bucket(installation)
             require_same_files(installation)
+            _refuse_anothers_home()
     except OperationalError as error:
         raise InputError(f"cannot open the database: {error}") from None
 
@@ -74,17 +75,35 @@ def place_of_files() -> str:
     return settings.STORAGE_URL or str(settings.FECHNER_HOME)
 
 
+def has_unused_sqlite() -> bool:
+    """A start that was refused leaves one of a single page."""
+    file = settings.FECHNER_HOME / SQLITE
+    return connection.vendor != "sqlite" and file.exists() and file.stat().st_size > 4096
+
+
 def _refuse_anothers_files() -> None:
     if storage.has_bucket() and storage.read(marker()):
         raise InputError(
             f"{settings.STORAGE_URL} holds another database's files. Set FECHNER_DATABASE_URL to that database."
         )
-    has_sqlite = (settings.FECHNER_HOME / SQLITE).exists()
-    if connection.vendor == "postgresql" and has_sqlite and not connection.introspection.table_names():
+    if connection.introspection.table_names():
+        return
+    if has_unused_sqlite():
         raise InputError(
             f"PostgreSQL is empty, and {settings.FECHNER_HOME} has a SQLite database. Run `move_database` to bring it "
             "over, or choose another FECHNER_HOME."
         )
+    if marker().exists():
+        raise InputError(
+            f"The database is empty, but {settings.FECHNER_HOME} holds another one's files. Set FECHNER_DATABASE_URL "
+            f"to that database, or choose another FECHNER_HOME. To begin anew here, delete {marker()}."
+        )
+
+
+def _refuse_anothers_home() -> None:
+    """With a bucket, all in the home counts as a copy, and may be deleted."""
+    if storage.has_bucket() and (marker().exists() or has_unused_sqlite()):
+        raise InputError(f"{settings.FECHNER_HOME} holds another installation's files. Choose another FECHNER_HOME.")
 
 
 def _found() -> Installation:

@@ -22,6 +22,7 @@ from fechner.operations.installation import (
     DATABASE_FORMAT,
     MARKER,
     SQLITE,
+    has_unused_sqlite,
     marker,
     open_installation,
     stored_installation,
@@ -36,7 +37,7 @@ def restore(backup: Path, progress: Progress) -> Contents:
     if backup.resolve() == home:
         raise InputError("FECHNER_HOME is the backup itself; name another folder there")
     _require_empty()
-    if connection.vendor != "sqlite" and (home / SQLITE).exists():
+    if has_unused_sqlite():
         raise InputError(f"{home} has a SQLite database; choose another FECHNER_HOME")
 
     def check(name: Path) -> None:
@@ -49,8 +50,10 @@ def restore(backup: Path, progress: Progress) -> Contents:
             shutil.copyfile(backup / name, scratch)
 
     storage.for_each(check, names := list(map(Path, contents.files)), "Checking the backup", progress)
+    _take_over_files((backup / MARKER).read_bytes())
     _adopt_secret(backup / SECRET_KEY_FILE)
-    _free_bucket()
+    if storage.has_bucket():
+        storage.delete(marker())
     files = [name for name in names if name != Path(SQLITE)]
     storage.for_each(bring, files, "Copying files", progress)
     storage.flush([home / name for name in files], home)
@@ -104,12 +107,14 @@ def _adopt_secret(file: Path) -> None:
     settings.SECRET_KEY = secret
 
 
-def _free_bucket() -> None:
-    """An empty database may have claimed it already."""
-    if storage.has_bucket() and (owner := storage.read(marker())):
-        if not ((empty := stored_installation()) and owner == empty.key.encode()):
-            raise InputError(f"{settings.STORAGE_URL} holds another database's files; name an empty bucket or prefix")
-        storage.delete(marker())
+def _take_over_files(ours: bytes) -> None:
+    """The empty database may have claimed the place already, and so may an interrupted restore."""
+    empty = stored_installation()
+    unused = (None, empty and empty.key.encode())
+    if marker().exists() and marker().read_bytes() not in (*unused, ours):
+        raise InputError(f"{settings.FECHNER_HOME} holds another database's files; choose another FECHNER_HOME")
+    if storage.has_bucket() and storage.read(marker()) not in unused:
+        raise InputError(f"{settings.STORAGE_URL} holds a database's files; name an empty bucket or prefix")
 
 
 def _copy_sqlite() -> dict[str, Summary]:
@@ -124,7 +129,7 @@ def move_database() -> dict[str, Summary]:
     old = settings.FECHNER_HOME / SQLITE
     if connection.vendor != "postgresql":
         raise InputError("Set FECHNER_DATABASE_URL to the empty PostgreSQL database that this one is to move to.")
-    if not old.exists():
+    if not has_unused_sqlite():
         raise InputError(f"There is no {old}. Set FECHNER_HOME to the folder that has the SQLite database.")
     _require_empty()
     tables = _copy_sqlite()
