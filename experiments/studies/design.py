@@ -76,6 +76,7 @@ class Design(Section):
     default_wording: ClassVar[dict[str, str]] = {}
     quality_preset: ClassVar[dict[str, dict[str, Any]]] = {}
     fewest_catch_trials: ClassVar[int] = 4
+    has_right_choices: ClassVar[bool] = True
 
     task: str
     trials_per_participant: int = Field(100, ge=1, le=5000)
@@ -146,6 +147,8 @@ class Design(Section):
             raise ValueError(f"sampling = {self.sampling!r} builds its own trials, and so cannot follow a trial_list")
         if self.sampling == "adaptive" and self.conditions:
             raise ValueError("sampling = 'adaptive' would give conditions different trials; make a study for each")
+        if self.sampling == "staircase" and not self.has_right_choices:
+            raise ValueError("a staircase needs choices that are right or wrong: 2afc, matching or naming")
         for design in self.by_condition.values():
             if self.sampling == "staircase" and [len(p.levels) >= FEWEST_STEPS for p in design.perturbations] != [True]:
                 raise ValueError(f"a staircase needs one perturbation, with at least {FEWEST_STEPS} levels")

@@ -35,6 +35,8 @@ class Estimate(NamedTuple):
     reward: float
     """The advised one, if the design has none."""
     is_advised: bool
+    affordable: int | None
+    """How many people the budget can pay, if that is not all of them."""
 
     @property
     def hourly(self) -> float:
@@ -69,7 +71,9 @@ def estimate(task: Task, trials_in_a_round: int, currency: str) -> Estimate:
     of_condition, conditions = trials_in_a_round * task.judgments_per_stimulus, len(task.by_condition)
     people, minutes = conditions * math.ceil(of_condition / task.trials_per_participant), minutes_of(task)
     advised = math.ceil(100 * ADVISED_HOURLY.get(currency, 0) * minutes / 60) / 100
-    return Estimate(conditions * of_condition, people, minutes, task.reward or advised, not task.reward)
+    affordable = int(round(task.budget / task.reward, 6)) if task.budget else people
+    short = affordable if affordable < people else None
+    return Estimate(conditions * of_condition, people, minutes, task.reward or advised, not task.reward, short)
 
 
 def sample_screen(draft: Draft, trials: list[Trial], number: int) -> tuple[Task, Trial, Screen]:

@@ -15,10 +15,10 @@ from experiments.datasets.records import Column
 from experiments.hosting.images import fetch_images
 from experiments.studies.adaptive.staircase import TRIALS_AT_ONE_LEVEL, threshold_of
 from experiments.studies.answers import Evidence
-from experiments.studies.models import Session, Study
+from experiments.studies.models import Session, Steering, Study
 from experiments.studies.performance import Sheet
-from experiments.studies.tasks.base import Task
 from experiments.studies.tasks.triplet import Triplet
+from experiments.studies.trials import Trial
 
 COLUMN_TYPES: dict[type, Any] = {bool: "boolean", int: "integer", float: "number"}
 
@@ -70,7 +70,7 @@ def export_study(study: Study, version: int = 1, progress: Progress = unwatched)
     verdicts["withdrawn and erased"] = consented.filter(status=Session.Status.WITHDRAWN).count()
     verdicts["still in progress, and left out"] = consented.filter(status=Session.Status.ACTIVE).count()
     counts = "; ".join(f"{verdict}: {count:,}" for verdict, count in sorted(verdicts.items()) if count)
-    notes = [*_procedure(task), f"{verdicts.total():,} consented ({counts})."]
+    notes = [*procedure_of(study), f"{verdicts.total():,} consented ({counts})."]
 
     notes += [f"The study stopped itself. {study.stopped}"] * bool(study.stopped)
     columns = (*DETAIL_COLUMNS, *ADAPTIVE_COLUMNS[task.sampling])
@@ -82,7 +82,8 @@ def export_study(study: Study, version: int = 1, progress: Progress = unwatched)
     return freeze(edition, study.catalogue.stimuli, table, settings.IMAGE_STORE, settings.DATASETS, progress)
 
 
-def _procedure(task: Task) -> Iterator[str]:
+def procedure_of(study: Study) -> Iterator[str]:
+    task = study.task
     yield (
         f"Each session had {task.practice_trials} practice, {task.trials_per_participant:,} scored, "
         f"{task.catch_count} catch and {task.repeat_count} repeated trials."
@@ -97,7 +98,8 @@ def _procedure(task: Task) -> Iterator[str]:
     if task.sampling == "staircase":
         yield f"QUEST+ set each person's level anew after every {TRIALS_AT_ONE_LEVEL} scored trials."
     elif task.sampling == "adaptive" and isinstance(task, Triplet):
-        prior = f", which could use the features of {task.start_from}" * bool(task.start_from)
+        has_features = Steering.objects.filter(study=study, wants_features=False, features_error="").exists()
+        prior = f", which was given the features of {task.start_from}" * bool(task.start_from and has_features)
         yield f"Triplets were chosen for what they would teach an embedding of the earlier answers{prior}."
         yield f"About {task.random_share:.0%} stayed random, and only those are in the test split."
     elif task.sampling == "adaptive":
@@ -121,10 +123,15 @@ def _trials(sessions: list[Session], progress: Progress) -> Iterator[records.Tri
         progress("Exporting sessions", number, len(sessions))
 
 
+def _split_of(trial: Trial, task: Triplet, seed: int) -> str:
+    """In an adaptive study. Practice has no mark, but may show a triplet of the random share."""
+    mark = trial.sampling or (len(trial.judged) == 3 and task.first_marks([trial], seed)[0])
+    return "test" if mark == "random" else "train"
+
+
 def trials_of(sheet: Sheet) -> Iterator[records.Trial]:
     session = sheet.session
     task, pseudonym, excluded = session.task, session.pseudonym, _session_exclusion(session)
-    splits_trials = task.sampling == "adaptive" and isinstance(task, Triplet)
     threshold, added = threshold_of(sheet) or (None,) * 3, len(ADAPTIVE_COLUMNS[task.sampling])
     for index, (trial, response, rt_ms, score, evidence, unusable) in sheet.outcomes.items():
         choices = task.choices(trial)
@@ -144,7 +151,7 @@ def trials_of(sheet: Sheet) -> Iterator[records.Trial]:
             level=trial.level if trial.perturbation else None,
             kind=task.kind_of(trial),
             chance=1 / len(choices) if choices else 0,
-            split=("test" if trial.sampling == "random" else "train") if splits_trials else "",
+            split=_split_of(trial, task, session.study.seed) if isinstance(task, Triplet) and added else "",
             details=(*details, *(trial.sampling, *threshold)[:added]) if added else details,
             sampling=trial.sampling,
         )

@@ -19,7 +19,7 @@ django.setup()
 
 # ruff: noqa: E402
 from experiments.studies.tasks import TASKS, parse_design
-from fechner.first_start import migrate
+from fechner.operations.installation import open_installation
 from tests.support.crowd import run_crowd, usable_judgments
 from tests.support.real_observers import naming_flags
 from tests.support.studies import imaginary_stimuli, make_study
@@ -47,7 +47,7 @@ def measure(task):
 
 
 def main():
-    migrate()
+    open_installation()
     summary = {"simulated": {task: measure(task) for task in TASKS}}
     if data := os.environ.get("FECHNER_TEST_DATA"):
         flags = naming_flags(Path(data))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import astuple
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from experiments.studies.simulation import simulate
 from training.runs.exports import hide_upload_folder
 from training.runs.jobs import Claim, row_of
 from training.runs.models import StudyDraft
-from training.runs.starting_features import give_features
+from training.runs.starting_features import check_starting_model, give_features
 from training.runs.uploads import bundled, store_upload, trial_list_from
 
 MAX_SIMULATED = 2000
@@ -112,9 +113,12 @@ def run_draft(draft: StudyDraft, claim: Claim) -> None:
         return
     design, people = DesignFile.checked(draft.design), draft.people if draft.intent == Intent.REHEARSE else None
     claim.progress("Planning the trials", 0, 1)
+    planned = checked(draft)
+    if "start_from" in design.study and planned.task.features_from and find_spec("torch"):
+        check_starting_model(planned.task.features_from)
     study = open_study(
         design.name,
-        checked(draft),
+        planned,
         simulated_people=people,
         publication=design.publication,
         project=draft.project,

@@ -15,10 +15,19 @@ from experiments.datasets.files import scratch_in
 from experiments.hosting.images import fetch_images
 from experiments.studies.adaptive.embedding import leading_components
 from experiments.studies.models import Steering, Study
+from training.engine.model_choice import ModelChoice
 from training.runs.jobs import reason_of
-from training.runs.sweeps import ask_engine
+from training.runs.sweeps import NO_TRAINING, ask_engine, check_models
 
 LOST_AFTER = timedelta(hours=1)
+
+
+def check_starting_model(name: str) -> None:
+    """Before a design is frozen with it. Nothing is downloaded."""
+    try:
+        check_models(NO_TRAINING, [ModelChoice.model_validate(name)], reads_text=False)
+    except InputError as error:
+        raise InputError(f"study.start_from: {str(error).removeprefix('train.models: ')}") from None
 
 
 def give_wanted_features() -> None:

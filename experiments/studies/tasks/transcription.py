@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from experiments.datasets.errors import InputError
 from experiments.datasets.transcripts import text_score
 from experiments.studies.balance import shuffled
 from experiments.studies.catalogue import Catalogue
@@ -21,6 +20,7 @@ USUAL_LINE_CHARACTERS = 40
 
 
 class Transcription(Task):
+    has_right_choices = False
     typical_rt_ms = 1500
     default_wording = {
         "prompt": "Type what you see, then press Enter.",
@@ -50,8 +50,6 @@ class Transcription(Task):
         return self.typical_rt_ms + USUAL_LINE_CHARACTERS * SIMULATED_MS_PER_CHARACTER
 
     def check(self, catalogue: Catalogue) -> None:
-        if self.sampling == "staircase":
-            raise InputError("study.sampling: a staircase needs choices that are right or wrong, and not typed text")
         """Any images will do. Those without a `text` are transcribed, but not scored."""
 
     def plan_round(self, catalogue: Catalogue, rng: random.Random) -> list[Trial]:

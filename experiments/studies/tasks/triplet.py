@@ -27,6 +27,7 @@ THINGS_RULE = {
 class Triplet(Task):
     typical_rt_ms = 2800
     fewest_catch_trials = 8
+    has_right_choices = False
     default_wording = {
         "prompt": "Which is the odd one out?",
         "instructions": "You will see three pictures. Choose the one that is least like the other two.",
@@ -70,8 +71,6 @@ class Triplet(Task):
 
     def check(self, catalogue: Catalogue) -> None:
         catalogue.require_images(3, self.task)
-        if self.sampling == "staircase":
-            raise InputError("study.sampling: a staircase needs right answers, and triplets have none")
         if self.sampling == "adaptive" and len(catalogue.stimuli) not in ADAPTIVE_SIZES:
             raise InputError(
                 f"study.sampling: adaptive triplets take {ADAPTIVE_SIZES[0]} to {ADAPTIVE_SIZES[-1]:,} images"

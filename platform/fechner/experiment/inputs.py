@@ -18,6 +18,7 @@ from training.engine.evaluations.base import Evaluation
 from training.engine.plan import untouched_models
 from training.engine.targets import check_arms, check_stimuli
 from training.runs.counterparts import counterparts_of
+from training.runs.starting_features import check_starting_model
 from training.runs.sweeps import check_models
 
 Source = Draft | Imported | PsychDataset
@@ -67,6 +68,8 @@ def read_inputs(experiment: Experiment, progress: Progress) -> Inputs:
         inputs = Inputs(source, train, list(map(images, experiment.transfer)), labelled, evaluated)
         if models_checked:
             models_checked.result()
+    if experiment.study and experiment.study.features_from:
+        check_starting_model(experiment.study.features_from)
     _check(experiment, inputs, task)
 
     if experiment.counterparts and source:  # last, since it takes minutes

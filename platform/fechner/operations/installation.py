@@ -33,7 +33,8 @@ def open_installation(*, may_upgrade: bool = True, has_new_key: bool = False) ->
             if is_behind() or not known:
                 if not may_upgrade:
                     raise InputError(
-                        "The database is empty, or of an older Fechner. Start this version's `serve` first."
+                        f"The database is empty, or of an older Fechner. Check FECHNER_HOME ({settings.FECHNER_HOME}) "
+                        "and FECHNER_DATABASE_URL, or start this version's `serve` first."
                     )
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
             installation = Installation.objects.first() or _found()

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from experiments.datasets.errors import InputError
 from experiments.datasets.timed_trials import TimedTrials
 from experiments.datasets.triplets import read_triplets
 from experiments.studies import endings
@@ -19,7 +20,7 @@ from experiments.studies.adaptive.embedding import Embedding, leading_components
 from experiments.studies.adaptive.holdout import is_held_out
 from experiments.studies.adaptive.rt_labels import Doubts, Offers
 from experiments.studies.adaptive.triplets import TripletSampler, random_triplets
-from experiments.studies.export import export_study
+from experiments.studies.export import export_study, procedure_of
 from experiments.studies.models import Payment, Steering
 from experiments.studies.simulation import simulate
 from experiments.studies.standing import standing_of
@@ -146,12 +147,16 @@ def test_a_study_takes_a_models_features_or_goes_on_without(glyphs, monkeypatch)
     lacking = make_study(glyphs, task="triplet", **ADAPTIVE | {"start_from": "resnet81"})
     starting_features.give_wanted_features()
     assert "timm has no model 'resnet81'" in Steering.objects.get().features_error
+    assert not any("resnet81" in note for note in procedure_of(lacking))
+    with pytest.raises(InputError, match="start_from: timm has no model"):
+        starting_features.check_starting_model("resnet81")
     monkeypatch.setattr(starting_features, "ask_engine", untrained)  # the hub is an outside service
     study = make_study(glyphs, task="triplet", **ADAPTIVE | {"start_from": "test_resnet"})
     steering.steer_changed()
     starting_features.give_wanted_features()
     steering.steer_changed()
     assert "adaptive" in marks(Person(study).consent()) and "fallback" in marks(Person(lacking).consent())
+    assert any("features of test_resnet" in note for note in procedure_of(study))
 
 
 def test_judgments_go_to_the_stimuli_that_have_few_or_scatter():
@@ -213,6 +218,7 @@ def test_a_budget_admits_only_whom_it_can_pay_and_needs_no_worker(admin_client):
         ({"budget": 10}, "budget needs a reward"),
         ({"sampling": "adaptive", "conditions": [{"name": "a"}]}, "a study for each"),
         ({"sampling": "staircase"}, "needs one perturbation"),
+        ({"sampling": "staircase", "task": "triplet"}, "right or wrong"),
     ],
 )
 def test_keys_that_do_not_fit_together_are_refused(keys, message):
