@@ -173,7 +173,7 @@ def train(page):
     expect(page.locator("#verdicts")).to_contain_text("No verdict on reaction times")
     inspect(page, "sweep")
     page.click("a[href$='/psi/0/']")
-    page.wait_for_function("document.querySelector('#mistakes img')?.naturalWidth")
+    page.wait_for_function("() => document.querySelector('#mistakes img')?.naturalWidth")
     inspect(page, "run")
     with page.expect_download() as download:
         page.click("text=Download the weights")
