@@ -75,7 +75,7 @@ def put(*files: Path) -> None:
 
 def flush(files: Sequence[Path], top: Path) -> None:
     """To the disk, with the folders that lead to them from `top`."""
-    if len(files) > FILES_PER_BATCH:  # many times quicker than one by one
+    if len(files) > FILES_PER_BATCH:  # one wait for the disk, and not one for each
         os.sync()
         return
     folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
