@@ -184,8 +184,10 @@ def test_lora_changes_weights_by_a_low_rank_and_nothing_else(sweep):
     assert not change["pos_embed"].any() and not change["norm.weight"].any()
 
 
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("model", ["test_resnet", "test_vit", "vit_tiny_patch16_224"])
-def test_shortcuts_change_no_output_or_gradient(model, monkeypatch):
+def test_shortcuts_change_no_output_or_gradient(model, precision, monkeypatch):
+    monkeypatch.setattr("training.engine.models.shortcuts.MANY_WEIGHTS", 1)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
     network = timm.create_model(model, num_classes=0, **({"img_size": 32} if "vit" in model else {})).double()
     for value in network.parameters():
@@ -196,7 +198,7 @@ def test_shortcuts_change_no_output_or_gradient(model, monkeypatch):
         features = network(images)
         return features, torch.autograd.grad(features.sin().sum(), network.parameters())
 
-    with shortcuts(network, choose_hardware("cpu", "fp32"), pooled=True):
+    with shortcuts(network, choose_hardware("cpu", precision), pooled=True):
         assert list(map(type, network.modules())) != kinds
         quicker = results()
     torch.testing.assert_close(quicker, results())

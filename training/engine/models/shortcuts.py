@@ -12,12 +12,20 @@ from torch.nn import functional
 
 from training.engine.device import Hardware
 
+MANY_WEIGHTS = 2**20
+
 
 class _Pointwise(nn.Conv2d):
-    """As a matrix product. With AVX2, oneDNN's gradient of a 1×1 kernel runs at a third of that speed."""
+    """As a matrix product.
+
+    With AVX2, oneDNN's gradient of a 1×1 kernel runs at a third of that speed. With bf16 it keeps up, unless it has
+    many weights to rearrange.
+    """
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = images.permute(0, 2, 3, 1)
+        if self.stride != (1, 1):
+            pixels = pixels[:, :: self.stride[0], :: self.stride[1]]
         mixed = functional.linear(pixels.reshape(-1, self.in_channels), self.weight.flatten(1), self.bias)
         return mixed.view(*pixels.shape[:3], -1).permute(0, 3, 1, 2)
 
@@ -36,8 +44,14 @@ class _ClassTokenOnly(Block):
         return token + self.ls2(self.mlp(self.norm2(token)))
 
 
-def _is_pointwise(layer: nn.Conv2d) -> bool:
-    return layer.kernel_size == layer.stride == (1, 1) and layer.padding == (0, 0) and layer.groups == 1
+class _PlainAttention(Attention):
+    """As two matrix products. On a CPU, the fused kernel gains nothing from bf16, and takes three times as long."""
+
+    fused_attn = property(lambda _: False)  # type: ignore[misc, assignment]
+
+
+def _is_pointwise(layer: Any) -> bool:
+    return type(layer) is nn.Conv2d and layer.kernel_size == (1, 1) and layer.padding == (0, 0) and layer.groups == 1
 
 
 def _ends_in_class_token(backbone: nn.Module) -> bool:
@@ -53,9 +67,11 @@ def shortcuts(backbone: Any, hardware: Hardware, *, pooled: bool) -> Iterator[No
     """`pooled` says that only pooled features will be read, of any backbone in this module."""
     swaps: dict[nn.Module, type[nn.Module]] = {}
     if str(hardware) == "CPU, fp32" and torch.backends.cpu.get_cpu_capability() == "AVX2":
-        for layer in backbone.modules():
-            if type(layer) is nn.Conv2d and _is_pointwise(layer):
-                swaps[layer] = _Pointwise
+        swaps |= {part: _Pointwise for part in backbone.modules() if _is_pointwise(part) and part.stride == (1, 1)}
+    if str(hardware) == "CPU, bf16":
+        pointwise = filter(_is_pointwise, backbone.modules())
+        swaps |= {part: _Pointwise for part in pointwise if part.weight.numel() >= MANY_WEIGHTS}
+        swaps |= {part: _PlainAttention for part in backbone.modules() if type(part) is Attention}
     if pooled:
         swaps |= {part.blocks[-1]: _ClassTokenOnly for part in backbone.modules() if _ends_in_class_token(part)}
     originals = {layer: type(layer) for layer in swaps}
