@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
 from experiments.datasets.errors import InputError
@@ -114,10 +114,18 @@ def settle(payout: Payout, was: Sequence[Payout.State], *, is_paid: bool, note: 
             payout.entries.update(state=Entry.State.PAID)
         else:
             # Those that follow from how a session ended are worked out afresh, in case that has changed.
-            payout.entries.filter(kind=Entry.Kind.PART_PAY).delete()
+            payout.entries.filter(kind=Entry.Kind.PART_PAY).exclude(session__in=_paid_the_rest(payout.study)).delete()
             payout.entries.filter(route=Route.APPROVAL).delete()
             payout.entries.update(state=Entry.State.DUE, payout=None)
         return True
+
+
+def _paid_the_rest(study: Study) -> QuerySet[Entry, Any]:
+    """Sessions whose reward was fixed with any part pay taken off, so that this stays owed."""
+    rewards = Entry.objects.filter(session__study=study, kind=Entry.Kind.REWARD)
+    if study.recruiter == "prolific":  # an approval there pays the whole reward
+        rewards = rewards.filter(Q(route=Route.BONUS) | Q(state=Entry.State.REFUSED))
+    return rewards.values("session")
 
 
 def settle_by_hand(payout: Payout, *, is_paid: bool, by: Any) -> None:

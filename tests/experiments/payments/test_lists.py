@@ -132,6 +132,19 @@ def test_a_drop_out_waits_a_day_and_gets_only_the_rest_on_coming_back(tmp_path):
     assert listed(study, Route.APPROVAL, tmp_path)[1][1:] == ["'=ann,0.75"] and not dues_of(study, Route.BONUS).payable
 
 
+@pytest.mark.parametrize(("recruiter", "still_due"), [("lab", Decimal("0.75")), ("prolific", 0)])
+def test_unpaid_part_pay_stays_due_unless_an_approval_has_paid_the_whole_reward(tmp_path, recruiter, still_due):
+    person = halfway(study := study_on(recruiter), "ann")
+    age(person.session, hours=25)
+    endings.expire_idle(study)
+    part, _ = listed(study, Route.BONUS, tmp_path)
+    person.advance()
+    person.finish()
+    ledger.settle_by_hand(listed(study, Route.APPROVAL, tmp_path)[0], is_paid=True, by="test")
+    ledger.settle_by_hand(part, is_paid=False, by="test")
+    assert dues_of(study, Route.BONUS).amount == still_due and not dues_of(study, Route.APPROVAL).payable
+
+
 def test_each_recruiter_gets_its_link_and_its_people_back():
     sona = "https://school.sona-systems.com/webstudy_credit.aspx?experiment_id=1&credit_token=XXXXa&survey_code=XXXX"
     study = study_on("sona", complete=sona)
