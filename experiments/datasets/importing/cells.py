@@ -35,6 +35,8 @@ class ReactionTimes:
         self._section = section
         self._perhaps_thousands = ""
         self._has_decimals = False
+        # RTs such as 1,250 and 123,456, which read either way.
+        self._doubtful_short = self._doubtful_long = 0
 
     def read(self, cell: str, unit: str, place: str) -> float | None:
         value = number(cell, "RT")
@@ -44,8 +46,12 @@ class ReactionTimes:
             return round(value * 1000, 3)
         if value < 100 and re.fullmatch(r"[1-9]\d?[.,]\d{3}", cell):
             self._perhaps_thousands = self._perhaps_thousands or f"{place}: the RT {cell!r}"
+            self._doubtful_short += 1
         elif not value.is_integer() and value >= 100:
-            self._has_decimals = True
+            if re.fullmatch(r"\d{3}[.,]\d{3}", cell):
+                self._doubtful_long += 1
+            else:
+                self._has_decimals = True
         return value
 
     def check(self, rts_ms: list[float], unit: str) -> None:
@@ -58,7 +64,8 @@ class ReactionTimes:
                 f"responses.rt_unit: with {unit!r}, the median RT in {section.file} would be "
                 f"{median_ms:,g} ms; check the unit, and that the numbers have no thousands separators"
             )
-        if self._perhaps_thousands and not self._has_decimals:
+        # With thousands separators, the long ones would be pauses of minutes, and so the rarer.
+        if self._perhaps_thousands and not self._has_decimals and self._doubtful_long <= self._doubtful_short:
             raise InputError(
                 f"{self._perhaps_thousands} may hold a decimal or a thousands separator; "
                 "save the column without thousands separators"

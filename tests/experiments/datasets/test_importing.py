@@ -36,6 +36,15 @@ def test_answers_are_scored_and_people_renamed(read):
     ]
 
 
+def test_one_long_pause_does_not_make_thousands_separators_pass_for_decimals(read):
+    def trials(*rts):
+        return read(HEADER + "".join(f'p,c0/0.png,c0,"{rt}"\n' for rt in rts)).table.trials
+
+    with pytest.raises(InputError, match="'1,250' may hold"):
+        trials("700", "800", "900", "1,250", "123,456")
+    assert trials("700,125", "800,250", "900,375", "1,250")[-1].rt_ms == 1.25
+
+
 def test_every_row_is_a_trial_or_is_reported(read):
     text = "Exp;Day;Subj;Image;Response;RT;Split\nA;1,0;s;c0/0.png;c0;0,857;Test\n"
     text += "b;1;s;x.png;c0;1;\nb;2;s;x.png;c0;1;\na;1;s;;;;\n"
