@@ -30,7 +30,8 @@ def found_project(project: Project, owner: Any) -> None:
 def set_role(project: Project, username: str, role: Role | None, by: Any) -> None:
     """None removes the person."""
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
-    if not (user := get_user_model().objects.filter(username=username, is_active=True).first()):
+    user = get_user_model().objects.filter(username=username).first()
+    if not user or (role and not user.is_active):
         raise InputError(f"There is no account named {username!r}. The server's administrator can make one.")
     owners = project.memberships.filter(role=Role.OWNER)
     if role != Role.OWNER and list(owners.values_list("user", flat=True)) == [user.pk]:

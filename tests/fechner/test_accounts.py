@@ -63,6 +63,17 @@ def test_a_project_keeps_an_owner():
     assert project.memberships.get().user.username == "bo"
 
 
+def test_an_account_that_is_switched_off_can_be_removed_but_gets_no_role():
+    ann, _ = (User.objects.create_user(name) for name in ("ann", "bo"))
+    found_project(project := Project(name="Faces"), ann)
+    set_role(project, "bo", Role.MEMBER, ann)
+    User.objects.filter(username="bo").update(is_active=False)
+    with pytest.raises(InputError, match="no account named"):
+        set_role(project, "bo", Role.OWNER, ann)
+    set_role(project, "bo", None, ann)
+    assert project.memberships.get().user == ann
+
+
 def test_the_log_says_who_excluded_exported_and_erased(admin_client, glyphs):
     study = make_study(glyphs)
     first, second = (Person(study).consent().finish() for _ in range(2))
