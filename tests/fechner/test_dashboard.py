@@ -9,9 +9,15 @@ from django.utils import timezone
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from experiments.datasets.importing.section import ResponsesSection
+from experiments.datasets.importing.sources import open_sources
+from experiments.payments.models import Listing
+from experiments.studies.endings import withdraw
 from experiments.studies.models import Session, Study
 from experiments.studies.standing import standing_of
 from fechner.dashboard.credentials import issue_token
+from fechner.dashboard.files import LOG_TAIL_BYTES, sweep_file
+from fechner.dashboard.import_forms import MappingForm
 from fechner.dashboard.pages import page_of
 from tests.support.downloads import downloaded
 from tests.support.studies import Person, age, make_study
@@ -107,6 +113,36 @@ def test_buttons_pause_limit_and_overrule(admin_client, records):
     exclusion = {"do": "overrule", "decision": "exclude"}
     assert "Give a reason" in admin_client.post(page_of(session), exclusion, follow=True).text
     assert "not included" in admin_client.post(page_of(session), exclusion | {"reason": "a pilot"}, follow=True).text
+
+
+def test_paying_needs_a_worker_that_takes_exports(admin_client):
+    Listing.objects.create(study=(study := make_study(reward=1.5)), remote_id="abc", places=1)
+    for queue, is_warned in (("training", True), ("exports", False)):
+        workers.beat([queue])
+        assert ("nothing reaches Prolific" in admin_client.get(page_of(study) + "pay/").text) == is_warned
+
+
+def test_a_bonus_that_is_on_no_list_can_be_taken_back(admin_client):
+    session = Person(study := make_study()).consent().finish()
+    admin_client.post(page_of(session), {"do": "bonus", "amount": "2", "reason": "a slip"})
+    withdraw(session)
+    assert "Take back unpaid bonuses" in admin_client.get(page_of(study) + "pay/").text
+
+
+def test_the_mapping_form_keeps_every_value_of_a_column(tmp_path):
+    (file := tmp_path / "trials.csv").write_text("block,image,response\n1,a,x\n2,b,x\n3,c,x\n")
+    with open_sources(ResponsesSection(file=file, task="naming", where={"block": [1, 2]})) as (source,):
+        form = MappingForm(source, {"where": MappingForm(source)["where"].value(), "answers": "x = cat"})
+        assert form.is_valid()
+    assert (form.section_keys()["where"], form.section_keys()["answers"]) == ({"block": ["1", "2"]}, {"x": "cat"})
+
+
+def test_a_log_is_cut_to_its_end_without_a_copy(monkeypatch, settings, tmp_path):
+    settings.SWEEPS, sweep = tmp_path, Sweep(key="key")
+    sweep.folder.mkdir()
+    (sweep.folder / "engine.log").write_text("early" + "." * LOG_TAIL_BYTES + "late")
+    monkeypatch.delattr("experiments.hosting.storage.copy")
+    assert sweep_file(sweep, "engine.log").text == "." * (LOG_TAIL_BYTES - 4) + "late"
 
 
 def test_a_silent_session_is_shown(admin_client):

@@ -2,6 +2,7 @@
 
 import shutil
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -57,12 +58,23 @@ def _logs(sweep: Sweep) -> str:
     """The end of each host's."""
     parts = []
     for path in storage.listed(sweep.folder, "engine"):
-        with scratch_in(settings.CACHE) as copy:
-            if storage.copy(path, copy) and (size := copy.stat().st_size):
-                with copy.open("rb") as file:
-                    file.seek(max(0, size - LOG_TAIL_BYTES))
-                    parts.append(f"==> {path.name} <==\n" * (path.name != LOG) + file.read().decode(errors="replace"))
+        if text := _stored_tail(path):
+            parts.append(f"==> {path.name} <==\n" * (path.name != LOG) + text)
     return redacted("\n".join(parts))
+
+
+def _stored_tail(path: Path) -> str:
+    if not storage.has_bucket():
+        return _tail(path)
+    # A log grows, so this host's copy may be behind.
+    with scratch_in(settings.CACHE) as copy:
+        return _tail(copy) if storage.copy(path, copy) else ""
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - LOG_TAIL_BYTES))
+        return file.read().decode(errors="replace")
 
 
 def run_file(finished: FinishedRun, name: str) -> HttpResponseBase:

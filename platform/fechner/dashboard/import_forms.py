@@ -68,11 +68,11 @@ class UploadForm(InProject):
 class Pairs(forms.CharField):
     widget = forms.Textarea(attrs={"rows": 2})
 
-    def clean(self, value: Any) -> dict[str, str]:
+    def clean(self, value: Any) -> list[tuple[str, str]]:
         lines = [line.partition("=") for line in super().clean(value).splitlines() if line.strip()]
         if not all(sign for _, sign, _ in lines):
             raise forms.ValidationError("Each line needs an equals sign.")
-        return {left.strip(): right.strip() for left, _, right in lines}
+        return [(left.strip(), right.strip()) for left, _, right in lines]
 
 
 class MappingForm(forms.Form):
@@ -95,7 +95,7 @@ class MappingForm(forms.Form):
         section = source.section
         initial: dict[str, Any] = {"rt_unit": section.rt_unit, "index_base": section.index_base}
         initial |= {f"column_{name}": column or UNUSED for name, column in section.columns.items()}
-        initial["where"] = "\n".join(f"{column} = {values[0]}" for column, values in section.where.items())
+        initial["where"] = "\n".join(f"{column} = {one}" for column, values in section.where.items() for one in values)
         initial["answers"] = "\n".join(f"{given} = {meant}" for given, meant in section.answers.items())
         super().__init__(data, initial=initial, label_suffix="")
         header = [column.strip() for column in source.sheet.header if column.strip()]
@@ -116,7 +116,13 @@ class MappingForm(forms.Form):
         columns = {
             name: "" if column == UNUSED else column for name in self.names if (column := given[f"column_{name}"])
         }
-        return {key: given[key] for key in ("index_base", "where", "answers")} | {
+        where: dict[str, list[str]] = {}
+        for column, value in given["where"]:
+            where.setdefault(column, []).append(value)
+        return {
+            "index_base": given["index_base"],
+            "where": where,
+            "answers": dict(given["answers"]),
             "columns": columns,
             "rt_unit": given["rt_unit"] or None,
         }

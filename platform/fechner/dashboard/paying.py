@@ -62,7 +62,7 @@ class Pay(StudyTab):
             "version": version,
             "listing": listing,
             "reward": reward_of(study),
-            "no_worker": listing and not workers.living().exists(),
+            "no_worker": listing and not workers.exporting().exists(),
             "dues": [("Rewards", approvals), ("Part pay and bonuses", bonuses)],
             "has_due_bonuses": any(due.kind == Entry.Kind.BONUS for due in (*bonuses.payable, *bonuses.unreachable)),
             "unreachable": unreachable[:LISTED],
