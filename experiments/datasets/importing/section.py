@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from experiments.datasets.labels import RtLabel
-from experiments.datasets.sections import ExistingPath, Section, require_known
+from experiments.datasets.sections import ExistingPath, Section, as_list, require_known
 
 TaskName = Literal["naming", "2afc", "matching", "triplet", "anchored-triplet", "transcription"]
 FormatName = Literal["table", "things", "psych-omniglot", "votes"]
@@ -26,7 +26,7 @@ RT_MAX_MS = {"transcription": 200_000}
 
 
 def _as_texts(value: Any) -> list[str]:
-    return [str(item) for item in (value if isinstance(value, list) else [value])]
+    return [str(item) for item in as_list(value)]
 
 
 class ResponsesSection(Section):

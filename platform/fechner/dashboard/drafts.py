@@ -17,13 +17,12 @@ from experiments.studies.trials import Picture
 from fechner.dashboard.design_form import DesignForm
 from fechner.dashboard.downloads import download_design
 from fechner.dashboard.pages import InProject, Page, RecordPage, number, page_of
-from fechner.dashboard.thumbnails import data_address, thumbnail
+from fechner.dashboard.thumbnails import PICTURES_PER_PAGE, data_address, thumbnail
 from training.runs import drafts
 from training.runs.models import StudyDraft
 from training.runs.tasks import wake
 from training.runs.uploads import trial_list_from
 
-PICTURES_PER_PAGE = 48
 # What a preset leaves as it is.
 THE_LABS_OWN = ("reward", "wording", "questions", "exits", "devices", "language")
 

@@ -20,13 +20,12 @@ from experiments.studies.roster import write_roster
 from fechner.dashboard.downloads import download, download_design
 from fechner.dashboard.pages import RecordPage, number, page_of
 from fechner.dashboard.panels import InsightPanel, StandingPanel, SteeringPanel
-from fechner.dashboard.thumbnails import thumbnail
+from fechner.dashboard.thumbnails import PICTURES_PER_PAGE, thumbnail
 from training.runs.drafts import clone
 from training.runs.exports import queue_export
 from training.runs.models import Dataset, StudyDraft
 from training.runs.tasks import wake
 
-PICTURES_PER_PAGE = 48
 LISTED_SESSIONS = 60
 RULE_WORDS = {
     ("catch_trials", "pass_mark"): "Catch trials: the share that must be right",

@@ -11,6 +11,7 @@ from PIL import Image
 from experiments.datasets.files import atomically
 
 SIDE = 240
+PICTURES_PER_PAGE = 48
 
 
 def thumbnail(stored: Path) -> HttpResponse:
