@@ -42,7 +42,7 @@ class ModelSweep:
         """Some of this model's runs. What has been loaded for them stays, for the next."""
         self._pending = pending
         if self.plan.train.aligns:
-            self._alignment.train(pending)
+            self._alignment.train([run for run in pending if run.dataset == SOURCE])
         else:
             self._fine_tune(pending)
         self.workshop.team.wait()

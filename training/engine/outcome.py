@@ -48,15 +48,22 @@ class Outcome:
     @property
     def supervised(self) -> list[RunRecord]:
         """Those of runs that learnt classes, text or frames."""
-        return [] if self.plan.train.aligns else self.records
+        return [record for record in self.records if not self._is_aligned(record)]
+
+    @property
+    def aligned(self) -> list[RunRecord]:
+        return list(filter(self._is_aligned, self.records))
+
+    def _is_aligned(self, record: RunRecord) -> bool:
+        return self.plan.train.aligns and record.run.dataset == SOURCE
 
     @cached_property
     def measured(self) -> list[Measured]:
         found = []
-        if self.plan.train.aligns and self.records:
+        if self.aligned:
             dataset = PsychDataset(self.plan.dataset)
             description = describe_triplets(dataset, read_triplets(dataset, self.plan.train.alignment.split))
-            files = {record.run: run_folder(self.out, record.run) / TEST_SCORES for record in self.records}
+            files = {record.run: run_folder(self.out, record.run) / TEST_SCORES for record in self.aligned}
             found.append(Measured(SOURCE, "triplets", description, self._loaded(files)))
         for item in agenda_of(self.plan):
             by_run = self._loaded({run: item.file(self.out, run) for run in item.runs})

@@ -85,3 +85,16 @@ def test_the_page_carries_every_file_and_names_stay_text(out):
 def test_a_scale_holds_its_values(values):
     scale = Scale.over(values)
     assert all(0 <= scale.place(value) <= 100 for value in values) and 2 <= len(scale.ticks) <= 7
+
+
+def test_prednet_is_aligned_after_its_pre_training(glyphs, tmp_path):
+    frames = datasets.write_moving_images(tmp_path / "frames", sequences=8, frames=3)
+    prednet = {"frames": str(frames), "channels": [2], "sequence_length": 3, "still_steps": 3}
+    train = {"models": ["prednet"], "prednet": prednet, "arms": ["naive"], "seeds": 1, "max_steps": 1, "image_size": 16}
+    given = {"dataset": datasets.triplet_dataset(glyphs, tmp_path).folder, "train": train | {"device": "cpu"}}
+    plan = Plan.model_validate(given, context={"folder": tmp_path})
+    run_sweep(plan, out := tmp_path / "out", tmp_path / "cache", lambda event: None)
+    write_report("tiny", plan, out)
+    assert len(scores(out, "frames", "shared", "next_frame_mse")) == 1
+    assert len(scores(out, "source", "naive", "triplet_accuracy")) >= 1
+    assert "prednet, shared" not in (out / "report.html").read_text()

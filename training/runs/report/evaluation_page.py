@@ -39,14 +39,14 @@ def evaluation_context(outcome: Outcome, files: PaperFiles) -> dict[str, Any]:
         "model_verdicts": verdicts,
         "changes": changes_in(evaluated.tests),
         "kinds": kinds,
-        "aligned": list(_aligned_runs(outcome)) if train.aligns else [],
+        "aligned": list(_aligned_runs(outcome)),
         "source": SOURCE,
     }
 
 
 def _aligned_runs(outcome: Outcome) -> Iterator[dict[str, Any]]:
-    for model, arm in dict.fromkeys((record.run.model, record.run.arm) for record in outcome.records):
-        records = [record for record in outcome.records if (record.run.model, record.run.arm) == (model, arm)]
+    for model, arm in dict.fromkeys((record.run.model, record.run.arm) for record in outcome.aligned):
+        records = [record for record in outcome.aligned if (record.run.model, record.run.arm) == (model, arm)]
         yield {"record": records[0], "settings": usual_settings(records)}
 
 

@@ -23,7 +23,9 @@ def write_report(name: str, plan: Plan, folder: Path) -> dict[str, Any]:
     with atomically(folder / PAPER) as scratch:
         scratch.mkdir()
         files = PaperFiles(scratch, plan.simulated)
-        context = evaluation_context(outcome, files) | (training_context(outcome, files) if outcome.supervised else {})
+        context = evaluation_context(outcome, files)
+        if plan.train.models and not plan.train.aligns:
+            context |= training_context(outcome, files)
     environments = [
         *outcome.records,
         *(item.environment for found in outcome.measured for item in found.by_run.values()),
