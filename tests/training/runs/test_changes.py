@@ -75,3 +75,8 @@ def test_corruptions_have_a_short_table_and_a_whole_one():
     short, whole = Evaluated([found]).tables("corruptions")
     assert short.header[3:] == ["Top-1 under corruption"]
     assert whole.cells == [["pets", "m", kind, "original", "0.100", "0.500"] for kind in ("fog", "snow")]
+
+
+def test_an_arm_keeps_its_standard_error_where_original_was_not_run():
+    (table,) = Evaluated([measured("source", "triplets", "triplet_accuracy", {"naive": 0.8})]).tables("triplets")
+    assert table.cells[0][2:] == ["naive", "0.800 ± 0.000"]

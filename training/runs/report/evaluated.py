@@ -72,7 +72,7 @@ class Evaluated:
         if not (summary := self.summaries.get((row, column))):
             return "–"
         if (change := self._change(row, column)) is None:
-            return f"{summary.mean:.3f}"  # an untouched model has no seeds
+            return f"{summary.mean:.3f}" if row.arm == ORIGINAL_ARM else str(summary)  # an untouched model has no seeds
         test = self._against_original.get((*row, *column))
         is_clear = bool(test and test.sign)
         shown = f"({round(change, 3) + 0.0:+.3f}{' †' * is_clear})"
