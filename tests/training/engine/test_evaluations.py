@@ -1,6 +1,7 @@
 """Each metric against an independent implementation, or a case worked out here."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import imagecorruptions
 import numpy as np
@@ -27,6 +28,7 @@ from training.engine.evaluations.base import Embedding
 from training.engine.evaluations.bench import Bench
 from training.engine.evaluations.geometry import cka_parts
 from training.engine.evaluations.labelled import fit_probe
+from training.engine.evaluations.questions import Questions
 from training.engine.evaluations.triplets import matched_votes, pair_similarities
 
 
@@ -288,3 +290,11 @@ def test_the_published_figures_of_the_92_images(real_data, tmp_path):
     for key, expected in (("human_it", 0.588), ("monkey_it", 0.453)):
         found = measured(brain, animate, kind="rsa", rdm=rdms, key=key)
         assert found["rsa_spearman"] == pytest.approx(expected, abs=5e-4)
+
+
+@pytest.mark.parametrize(("first", "questions"), [("first", [0, 0, 0]), ("reference", [0, 0, 1])])
+def test_another_reference_makes_another_question_of_the_same_images(first, questions):
+    dataset = SimpleNamespace(manifest=SimpleNamespace(image_columns=[first, "second", "third"]))
+    images = np.array([[0, 1, 2], [0, 2, 1], [1, 0, 2]])
+    trials = {"images": images, "perturbation": np.full(3, ""), "level": np.zeros(3)}
+    assert Questions(dataset, trials).numbers.tolist() == questions

@@ -20,7 +20,7 @@ from training.engine.model_choice import Models
 from training.engine.scores import Measurement
 
 # Raise this when equal settings come to give other scores.
-VERSION = 1
+VERSION = 2
 MAX_IMAGES = 200_000
 WHICH_IMAGES = {"images", "table", "test_share", "dataset"}
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from experiments.datasets.folder import PsychDataset
 from experiments.datasets.pictures import as_shown
+from experiments.datasets.records import first_option
 from training.engine.evaluations.bench import Pictures
 
 
@@ -39,8 +40,9 @@ class Questions:
 
     @cached_property
     def numbers(self) -> NDArray[np.int64]:
-        """Equal for trials that show the same images at one level, wherever on the screen."""
-        shown = np.column_stack([np.sort(self.trials["images"]), self.levels[1]])
+        """Equal for trials that show the same references and options at one level, wherever on the screen."""
+        references, options = np.hsplit(self.trials["images"], [first_option(self.dataset.manifest.image_columns)])
+        shown = np.column_stack([np.sort(references), np.sort(options), self.levels[1]])
         return np.unique(shown, axis=0, return_inverse=True)[1].ravel()
 
     @cached_property
