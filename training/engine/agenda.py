@@ -23,6 +23,8 @@ class Item:
     bench: Bench
     runs: list[Run]
     """Their `dataset` is the evaluation's name."""
+    random_models: list[str]
+    """Those that are only evaluated, and have no weights to load."""
 
     @cached_property
     def identity(self) -> str:
@@ -34,6 +36,8 @@ class Item:
         dataset, has_models = self.bench.dataset, any(run.model != EMBEDDING for run in self.runs)
         self.evaluation.check(dataset.stimuli, dataset.manifest.task, has_models=has_models)
         found = self.evaluation.describe(self.bench)
+        if self.random_models:
+            found = found._replace(method=f"{found.method} The weights of {', '.join(self.random_models)} are random.")
         if not (embedding := self.evaluation.embedding):
             return found
         matched = how_matched(read_matrix(embedding).names, self.evaluation.order)
@@ -58,9 +62,11 @@ def agenda_of(plan: Plan, cache: Path = Path(), progress: Progress = unwatched) 
         is_trained_on = bool(train.models) and dataset.hash == datasets[plan.dataset].hash
         bench = Bench(dataset, plan.seed, cache, progress, seen, is_trained_on, train.alignment.split)
         trained = product([model.name for model in train.models], dict.fromkeys([ORIGINAL_ARM, *train.arms]))
-        others = [model.name for model in evaluation.models if model not in train.models]
+        untouched = [model for model in evaluation.models if model not in train.models]
+        others = [model.name for model in untouched]
+        random = [m.name for m in untouched if not (train.pretrained and (m.checkpoint or m.is_published))]
         subjects = [(*subject, seed) for subject, seed in product(trained, seeds_of(plan))]
         subjects += [(name, ORIGINAL_ARM, plan.seed) for name in others + [EMBEDDING] * bool(evaluation.embedding)]
         runs = [Run(dataset=evaluation.name, model=model, arm=arm, seed=seed) for model, arm, seed in subjects]
-        items.append(Item(evaluation, bench, runs))
+        items.append(Item(evaluation, bench, runs, random))
     return items

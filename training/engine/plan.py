@@ -100,6 +100,8 @@ def checked_evaluations(
         for model in evaluation.models:
             if known.setdefault(model.name, model) != model:
                 raise ValueError(f"evaluate.models: two different models are named {model.name!r}")
+            if model.checkpoint and not train.pretrained:
+                raise ValueError(f"train.pretrained: false would throw away the checkpoint of {model.name!r}")
         if evaluation.embedding and (EMBEDDING in known):
             raise ValueError(f"evaluate.models: no model can be named {EMBEDDING!r} beside an embedding")
     default = {"models": [ModelChoice.model_validate(DEFAULT_MODEL)]}

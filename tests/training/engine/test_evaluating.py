@@ -15,9 +15,11 @@ from pydantic import ValidationError
 from experiments.datasets.errors import InputError
 from tests.support.weights import run_card
 from training.engine import brainscore
+from training.engine.agenda import agenda_of
 from training.engine.evaluations import corruptions
 from training.engine.events import Evaluated, Point
 from training.engine.inputs.squares import Squares
+from training.engine.plan import Plan
 
 ON_LABELS = [
     {"kind": "few-shot", "name": "glyphs", "shots": [1, 2], "draws": 2, "c": 1.0},
@@ -100,6 +102,19 @@ def test_what_cannot_be_evaluated_is_refused_before_training(sweep, lines, tmp_p
         with pytest.raises((InputError, ValidationError), match=message):
             sweep(evaluate=evaluate)
     assert not (tmp_path / "out").exists()
+
+
+def test_untouched_models_are_never_random_without_a_word(sweep, dataset, tmp_path):
+    (tmp_path / "mine.pth").touch()
+    mine = {"checkpoint": str(tmp_path / "mine.pth"), "architecture": "test_vit"}
+    with pytest.raises(ValidationError, match="would throw away the checkpoint of 'mine'"):
+        sweep(evaluate=[ON_LABELS[2] | {"models": [mine]}])
+    evaluate = [ON_LABELS[2] | {"models": ["test_vit", "prednet"]}]
+    for pretrained, names in ((True, "prednet"), (False, "test_vit, prednet")):
+        plan = Plan.model_validate(
+            {"dataset": dataset.folder, "train": {"pretrained": pretrained}, "evaluate": evaluate}
+        )
+        assert agenda_of(plan)[0].description.method.endswith(f"The weights of {names} are random.")
 
 
 @pytest.fixture
