@@ -36,5 +36,5 @@ if __name__ == "__main__":
     try:
         np.save(sys.argv[2], features_of_images(sys.argv[1], list(map(Path, json.load(sys.stdin)))))
     except InputError as error:
-        print(str(error).removeprefix("train.models: "))
+        print(error)
         sys.exit(1)

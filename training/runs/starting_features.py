@@ -27,7 +27,12 @@ def check_starting_model(name: str) -> None:
     try:
         check_models(NO_TRAINING, [ModelChoice.model_validate(name)], reads_text=False)
     except InputError as error:
-        raise InputError(f"study.start_from: {str(error).removeprefix('train.models: ')}") from None
+        raise InputError(f"study.start_from: {_without_key(str(error))}") from None
+
+
+def _without_key(problem: str) -> str:
+    """The engine blames a key that a study does not have."""
+    return problem.removeprefix("train.models: ")
 
 
 def give_wanted_features() -> None:
@@ -45,7 +50,7 @@ def give_features(study: Study) -> None:
         # A revision that no study has makes a worker steer again.
         row.update(features=_features_of(study), wants_features=False, revision=-1)
     except InputError as error:
-        row.update(features_error=reason_of(error), wants_features=False)
+        row.update(features_error=_without_key(reason_of(error)), wants_features=False)
     finally:
         row.update(features_begun_at=None)
 
