@@ -28,6 +28,11 @@ class Terms(NamedTuple):
     rms: Tensor
 
 
+def plain_terms(task: Tensor) -> Terms:
+    """For a loss that takes no penalty."""
+    return Terms(task, *torch.zeros(3, *task.shape, device=task.device))
+
+
 class Penalised(nn.Module):
     def __init__(self, strength: float = 1.0, error_factor: float = 2.0, form: Form = "l1") -> None:
         """`strength` is the paper's λ, and `error_factor` its c."""

@@ -16,8 +16,8 @@ from training.engine.learner import Learner
 from training.engine.models.aligned import HumanGuideNet, Views, branch_of, tapped
 from training.engine.models.architecture import Architecture
 from training.engine.models.catalogue import SHAPE_ERRORS
-from training.engine.objectives.penalty import Terms
-from training.engine.problems.triplets import Images, TripletProblem, plain_terms
+from training.engine.objectives.penalty import Terms, plain_terms
+from training.engine.problems.triplets import Images, TripletProblem
 from training.engine.schedule import batches_per_pass
 
 LABEL_SMOOTHING = 0.1
@@ -69,13 +69,9 @@ class Guided(TripletProblem):
         return entering_shape(self.architecture, self.activations.backbone)
 
     @property
-    def _labelled_batch_size(self) -> int:
-        return self.workshop.train.batch_size or self.images_per_step
-
-    @property
     def steps_per_epoch(self) -> int:
         """Until the triplets or the labelled images run out, but long enough that ten epochs see every triplet."""
-        of_labels = batches_per_pass(len(self._pools["train"]), self._labelled_batch_size)
+        of_labels = batches_per_pass(len(self._pools["train"]), self.images_in_a_step(self._pools["train"]))
         return max(min(self.steps_per_pass, of_labels), -(-self.steps_per_pass // self.defaults.epochs["head"]))
 
     def head(self) -> nn.Module:
@@ -115,5 +111,5 @@ class Guided(TripletProblem):
         return self._cross_entropy(head, self._pools["val"]).item() + self._beta * of_triplets
 
     def describe_inputs(self, *, augmented: bool) -> str:
-        count, name = min(self._labelled_batch_size, len(self._pools["train"])), self._labelled.dataset.manifest.name
+        count, name = self.images_in_a_step(self._pools["train"]), self._labelled.dataset.manifest.name
         return f"{super().describe_inputs(augmented=augmented)}; each step has {count:,} images of the dataset {name}"

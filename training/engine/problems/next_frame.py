@@ -14,7 +14,7 @@ from experiments.datasets.sections import fingerprint
 from training.engine import defaults
 from training.engine.inputs.clips import Clips, frame_pixels
 from training.engine.learner import Learner
-from training.engine.objectives.penalty import Terms
+from training.engine.objectives.penalty import Terms, plain_terms
 from training.engine.objectives.predictive import frame_errors
 from training.engine.problems.problem import Marks, Problem
 from training.engine.sequences import find_clips
@@ -53,7 +53,7 @@ class NextFrame(Problem):
     def terms(self, learner: Learner, batch: Tensor, rows: Tensor) -> tuple[Terms, Tensor]:
         prednet: Any = learner.backbone
         errors = frame_errors(prednet.watch(batch))
-        return Terms(errors, *torch.zeros(3, len(rows), device=errors.device)), errors
+        return plain_terms(errors), errors
 
     def mark(self, learner: Learner, batch: Tensor, rows: Tensor, *, final: bool) -> Marks:
         prednet: Any = learner.backbone

@@ -25,7 +25,7 @@ from training.engine.learner import Learner
 from training.engine.marking import Scores
 from training.engine.models import aligned
 from training.engine.objectives.glocal import distance_from_scaled_identity, local_loss, neighbour_logits
-from training.engine.objectives.penalty import Terms
+from training.engine.objectives.penalty import Terms, plain_terms
 from training.engine.objectives.triplet import triplet_losses
 from training.engine.problems.problem import Marks, Problem
 from training.engine.results import TRIPLET_SEPARATOR
@@ -134,9 +134,12 @@ class TripletProblem(Problem):
         images, places = batch.unique(return_inverse=True)
         return self._losses(self.embed(head, images.numpy()), places, rows) / self._usual_votes
 
+    def images_in_a_step(self, pool: NDArray[np.int64]) -> int:
+        return min(self.workshop.train.batch_size or self.images_per_step, len(pool))
+
     def drawn(self, pool: NDArray[np.int64], triplets: int) -> NDArray[np.int64]:
         """Images to go with so many triplets of a step. They follow from the seed that the step has set."""
-        whole = min(self.workshop.train.batch_size or self.images_per_step, len(pool))
+        whole = self.images_in_a_step(pool)
         count = round(whole * triplets * self.steps_per_pass / len(self.rows["train"]))
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         return np.sort(rng.choice(pool, min(max(count, 2), whole), replace=False))
@@ -207,10 +210,6 @@ def aligned_code(head: nn.Module, width: int) -> str:
     )
 
 
-def plain_terms(task: Tensor) -> Terms:
-    return Terms(task, *torch.zeros(3, *task.shape, device=task.device))
-
-
 class Original(TripletProblem):
     defaults = defaults.LINEAR_MAP
     similarity = "cosine"
@@ -268,8 +267,5 @@ class Mapped(TripletProblem):
         if self.arm.method != "glocal":
             return described
         images, pool = self._neighbours
-        count, name = (
-            min(self.workshop.train.batch_size or self.images_per_step, len(pool)),
-            images.dataset.manifest.name,
-        )
+        count, name = self.images_in_a_step(pool), images.dataset.manifest.name
         return f"{described}; each step keeps the neighbours of {count:,} images of the dataset {name}"
