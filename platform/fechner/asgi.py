@@ -35,4 +35,8 @@ others = Router(
         Mount("", pages),
     ]
 )
-application = Starlette(routes=[*participant_routes(), Mount("", Gate(others))], exception_handlers=ERROR_HANDLERS)
+
+
+def new_application() -> Starlette:
+    """One for each event loop, since the participants' queue belongs to one."""
+    return Starlette(routes=[*participant_routes(), Mount("", Gate(others))], exception_handlers=ERROR_HANDLERS)

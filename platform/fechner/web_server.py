@@ -41,11 +41,11 @@ def _allow_many_connections() -> None:
 @contextmanager
 def serving(listener: socket.socket) -> Iterator[threading.Thread]:
     """Serve on another thread for the length of the block. Requests in flight are finished afterwards."""
-    from fechner.asgi import application
+    from fechner.asgi import new_application
 
     _allow_many_connections()
     config = uvicorn.Config(
-        application,
+        new_application(),
         log_config=None,
         access_log=False,  # addresses hold recruiter IDs
         lifespan="off",

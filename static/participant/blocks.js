@@ -3,7 +3,7 @@
 import { element, sleep } from "./dom.js";
 import { measureFrameMs } from "./frames.js";
 import { ask, buttons, calibrate, confirmed, paragraph, showPage, showStage } from "./pages.js";
-import { PictureFailure, Pictures } from "./pictures.js";
+import { PictureFailure, Pictures, picturesOf } from "./pictures.js";
 import { FrameLockedPlugin } from "./plugin.js";
 import { storage } from "./storage.js";
 import { say, study } from "./study.js";
@@ -19,6 +19,7 @@ export class Blocks {
     this.step = step;
     this.settings = step.settings;
     this.session = session;
+    this.isPractice = step.step === "practice";
     this.goesOn = before?.hasMore && before.step.done + before.step.trials.length === step.done;
     this.hasMore = step.done + step.trials.length < step.total;
     this.pictures = before?.pictures ?? new Pictures(step.pictures);
@@ -35,8 +36,7 @@ export class Blocks {
   async run() {
     const { trials, done } = this.step;
     const size = this.settings.block_size;
-    // Practice is not timed, and starts sooner if each trial's pictures come just before it.
-    const atOnce = this.step.step === "practice" ? 1 : size;
+    const atOnce = this.isPractice ? 1 : size;
     for (let start = 0; start < trials.length; ) {
       const end = start + Math.min(atOnce, size - ((done + start) % size));
       const block = trials.slice(start, end);
@@ -51,14 +51,21 @@ export class Blocks {
     }
   }
 
+  // Practice is not timed. It starts with one trial's pictures, and the rest and the first block's come meanwhile.
+  #load(block, onProgress) {
+    const { trials, upcoming } = this.step;
+    const later = this.isPractice ? [...trials.slice(trials.indexOf(block[0])).flatMap(picturesOf), ...upcoming] : [];
+    return this.pictures.load(block, onProgress, later);
+  }
+
   #loadsQuietly(block) {
-    return this.pictures.load(block, () => {}).then(() => true, () => false);
+    return this.#load(block, () => {}).then(() => true, () => false);
   }
 
   async #beforeBlock(block, start) {
     for (;;) {
       const progress = element("p", { className: "progress", role: "status" });
-      const loading = this.pictures.load(block, (done, total) => {
+      const loading = this.#load(block, (done, total) => {
         progress.textContent = done < total ? say("loading", { done, total }) : "";
       });
       loading.catch(() => {}); // awaited below

@@ -1,4 +1,4 @@
-// A block's pictures are fetched whole before it starts, so that no request falls inside a trial.
+// A block's pictures are fetched whole before it starts, so that no request falls inside a timed trial.
 
 import { API, backOff } from "./server.js";
 
@@ -18,49 +18,60 @@ export const picturesOf = (trial) =>
 
 export class Pictures {
   urls = new Map();
+  #ahead = [];
+  #fetchingAhead = null;
 
   constructor(token) {
     this.token = token;
   }
 
-  // Holds exactly the pictures of these trials afterwards.
-  async load(trials, onProgress) {
+  // Holds the pictures of these trials afterwards. Until the next call, it goes on to fetch those numbered `later`.
+  async load(trials, onProgress, later) {
+    this.#ahead = [];
+    await this.#fetchingAhead;
     const wanted = new Set(trials.flatMap(picturesOf));
     for (const [number, url] of this.urls) {
-      if (!wanted.has(number)) {
+      if (!wanted.has(number) && !later.includes(number)) {
         URL.revokeObjectURL(url);
         this.urls.delete(number);
       }
     }
     const missing = [...wanted].filter((number) => !this.urls.has(number));
     let failure;
+    let held = wanted.size - missing.length;
     const worker = async () => {
       while (missing.length && !failure) {
         const number = missing.shift();
-        const url = await this.#fetch(number);
-        if (url) this.urls.set(number, url);
+        if (await this.#fetch(number, ATTEMPTS)) onProgress(++held, wanted.size);
         else failure = new PictureFailure(number);
-        onProgress(this.urls.size, wanted.size);
       }
     };
-    onProgress(this.urls.size, wanted.size);
+    onProgress(held, wanted.size);
     await Promise.all(Array.from({ length: AT_ONCE }, worker));
     if (failure) throw failure;
+    this.#ahead = [...new Set(later)].filter((number) => !this.urls.has(number));
+    this.#fetchingAhead = this.#fetchAhead();
   }
 
-  async #fetch(number) {
-    for (let failures = 0; failures < ATTEMPTS; failures++) {
+  // One at a time, so that `load` soon has the link again. That also deals with any failure.
+  async #fetchAhead() {
+    while (this.#ahead.length && (await this.#fetch(this.#ahead.shift(), 1)));
+  }
+
+  async #fetch(number, attempts) {
+    for (let failures = 0; failures < attempts; failures++) {
       if (failures) await backOff(failures);
       try {
         const blob = await download(`${API}pictures/${this.token}/${number}`, failures > 0);
         // Unlike an <img>, this refuses a file that is cut short.
         (await createImageBitmap(blob)).close();
-        return URL.createObjectURL(blob);
+        this.urls.set(number, URL.createObjectURL(blob));
+        return true;
       } catch {
         // Try again.
       }
     }
-    return null;
+    return false;
   }
 }
 

@@ -109,6 +109,20 @@ def test_failure_10_no_request_during_trials_and_the_mask_follows_at_once(visito
     assert runs.count(".fixation.stimulus.mask-") == 3 and len(requests) == loaded
 
 
+def test_the_first_block_arrives_during_practice_and_no_later_one(visitor, study_of):
+    page, numbers = visitor.page, []
+    page.on("request", lambda request: "/pictures/" in request.url and numbers.append(request.url[-1]))
+    visitor.begin(study_of(task="naming", practice_trials=1, practice_attempts=1, block_size=2).link).next_trial()
+    while len(numbers) < 6:  # three pictures, each with its mask
+        page.wait_for_event("request")
+    visitor.answer()
+    visitor.press("continue")
+    visitor.next_trial()
+    assert sorted(numbers) == list("012345")
+    visitor.finish()
+    assert sorted(numbers) == list("01234567")
+
+
 @pytest.mark.parametrize("hertz", [60, 120, 144])
 def test_failure_11_an_exposure_is_right_at_any_refresh_rate(visitor, study_of, hertz):
     visitor.page.add_init_script(SCREEN.replace("HERTZ", str(hertz)))

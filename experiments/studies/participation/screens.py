@@ -34,8 +34,8 @@ class Storyboard:
         catalogue = session.study.catalogue
         self._shown = [task.pictures(trial, catalogue) for trial in trials]
         self._numbers: dict[Picture, int] = {}
-        for index, pictures in enumerate(self._shown):
-            for picture in [*pictures, self._mask(index)] if task.mask_ms else pictures:
+        for index in range(len(trials)):
+            for picture in self._with_mask(index):
                 self._numbers.setdefault(picture, len(self._numbers))
 
     @property
@@ -44,6 +44,12 @@ class Storyboard:
 
     def _mask(self, index: int) -> Picture:
         return Picture("noise", str(1 + index % DIFFERENT_MASKS))
+
+    def _with_mask(self, index: int) -> list[Picture]:
+        return [*self._shown[index], self._mask(index)] if self._task.mask_ms else self._shown[index]
+
+    def numbers_of(self, index: int) -> list[int]:
+        return [self._numbers[picture] for picture in self._with_mask(index)]
 
     def for_browser(self, index: int) -> dict[str, Any]:
         trial, numbers = self._trials[index], self._numbers

@@ -65,11 +65,14 @@ def _trials_step(sheet: Sheet, stage: list[int]) -> Step:
     session, task = sheet.session, sheet.session.task
     if stage == sheet.main:
         staircase.climb(sheet)
-    storyboard = Storyboard(session, ready := sheet.trials[: min(stage[-1] + 1, staircase.decided(sheet))])
+    upcoming = [] if stage == sheet.main else sheet.main[: task.block_size]
+    ready = sheet.trials[: min((upcoming or stage)[-1] + 1, staircase.decided(sheet))]
+    storyboard = Storyboard(session, ready)
     to_do = sheet.unanswered(stage)
     answered_at = session.responses.values_list("received_at", flat=True).last() if sheet.outcomes else None
     return {
         "trials": [storyboard.for_browser(index) for index in to_do if index < len(ready)],
+        "upcoming": [number for index in upcoming if index < len(ready) for number in storyboard.numbers_of(index)],
         "done": len(stage) - len(to_do),
         "total": len(stage),
         "resumed": bool(sheet.outcomes) and len(to_do) < len(stage),
