@@ -4,6 +4,7 @@ import math
 import random
 from typing import NamedTuple
 
+from experiments.studies.budget import rewards_within
 from experiments.studies.opening import Draft
 from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Screen, Trial
@@ -71,7 +72,7 @@ def estimate(task: Task, trials_in_a_round: int, currency: str) -> Estimate:
     of_condition, conditions = trials_in_a_round * task.judgments_per_stimulus, len(task.by_condition)
     people, minutes = conditions * math.ceil(of_condition / task.trials_per_participant), minutes_of(task)
     advised = math.ceil(100 * ADVISED_HOURLY.get(currency, 0) * minutes / 60) / 100
-    affordable = int(round(task.budget / task.reward, 6)) if task.budget else people
+    affordable = rewards_within(task.budget, task.reward) if task.budget else people
     short = affordable if affordable < people else None
     return Estimate(conditions * of_condition, people, minutes, task.reward or advised, not task.reward, short)
 

@@ -1,3 +1,4 @@
+import math
 import secrets
 from functools import lru_cache
 
@@ -18,6 +19,7 @@ from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Trial
 
 TRIAL_IDS_PER_SESSION = 10_000
+ADAPTIVE_WAVES, FEWEST_AT_ONCE = 10, 2
 STIMULUS_FIELDS = ("image", "file", "label", "text", "group", "split", "generated")
 
 
@@ -66,6 +68,11 @@ class Study(models.Model):
     @property
     def task(self) -> Task:
         return _frozen_design(self.slug)[0]
+
+    @property
+    def wave(self) -> int:
+        """How many people an adaptive study takes at once. If all came together, nothing could adapt."""
+        return max(FEWEST_AT_ONCE, math.ceil(self.pool_size / self.task.trials_per_participant / ADAPTIVE_WAVES))
 
     @property
     def practice_bank(self) -> list[Trial]:

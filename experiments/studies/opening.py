@@ -1,7 +1,6 @@
 """Making a study: its splits, its frozen design, and the pool of trials that fills its quota."""
 
 import json
-import math
 import random
 import secrets
 from collections.abc import Iterator, Sequence
@@ -32,8 +31,6 @@ from experiments.studies.trials import Trial
 
 MAX_JUDGMENTS = 10_000_000
 ROWS_PER_TRANSACTION = 5000
-# If all came at once, nothing could adapt to earlier answers.
-ADAPTIVE_WAVES, FEWEST_AT_ONCE = 10, 2
 # These change how a study is run, not what it asks, so changing them does not make a new study.
 OPERATING_KEYS = {"max_active_sessions"}
 _described = attrgetter(*STIMULUS_FIELDS)
@@ -142,8 +139,7 @@ def _fill(study: Study, draft: Draft) -> None:
     if connection.vendor == "postgresql":  # or it plans the first leases as if the table were still small
         connection.cursor().execute(f"ANALYZE {PoolTrial._meta.db_table}")
     if task.sampling == "adaptive":
-        waves = study.pool_size / task.trials_per_participant / ADAPTIVE_WAVES
-        study.max_active_sessions = max(FEWEST_AT_ONCE, math.ceil(waves))
+        study.max_active_sessions = study.wave
     with transaction.atomic():
         if task.is_steered:
             Steering.objects.create(study=study, wants_features=bool(task.features_from))

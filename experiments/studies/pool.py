@@ -106,7 +106,7 @@ def _spares(session: Session, leased: list[Trial], rng: random.Random) -> list[T
 
 
 def replace(trials: Mapping[int, Trial]) -> None:
-    """By their row. Several times faster than `bulk_update`."""
+    """By their row. `bulk_update` would build a CASE with a branch for each."""
     with connection.cursor() as cursor:
         rows = [(json.dumps(trial), pk) for pk, trial in trials.items()]
         cursor.executemany(f"UPDATE {PoolTrial._meta.db_table} SET trial = %s, misses = 0 WHERE id = %s", rows)

@@ -4,20 +4,21 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable
 
-from experiments.studies import insight, pool
+from experiments.datasets.timed_trials import TimedTrials
+from experiments.studies import pool
 from experiments.studies.models import PoolTrial, Study
 from experiments.studies.tasks.base import Task
 from experiments.studies.trials import Trial
 
 
-def next_stimuli(study: Study, rows: dict[int, Trial]) -> dict[int, Trial]:
+def next_stimuli(study: Study, timed: TimedTrials, rows: dict[int, Trial]) -> dict[int, Trial]:
     """Each new trial has the right answer and the level of the one that it replaces, so sessions stay balanced."""
     from experiments.studies.adaptive.rt_labels import Doubts, Offers  # scipy would add 40 MB to an idle worker
 
     task, rng = study.task, random.Random(f"{study.seed} {study.revision}")
-    if not (rows and (tally := insight.refresh(study)[0])):
+    if not rows:
         return {}
-    doubts = Doubts(tally.timed, len(study.catalogue.stimuli))
+    doubts = Doubts(timed, len(study.catalogue.stimuli))
     for row in PoolTrial.objects.filter(holder__in=pool.active_sessions(study)).values_list("trial", flat=True):
         doubts.expect(Trial(*row).judged)
     chosen: dict[int, Trial] = {}

@@ -6,6 +6,7 @@ A worker does this between sessions. Serving never waits for it, and a trial tha
 import numpy as np
 from django.db.models import F
 
+from experiments.datasets.labels import Labels
 from experiments.projects.log import Kind, log
 from experiments.studies import insight, pool
 from experiments.studies.adaptive.next_stimuli import next_stimuli
@@ -32,24 +33,24 @@ def steer(study: Study) -> None:
     task, row = study.task, Steering.objects.filter(study=study)
     as_seen = row.filter(wants_features=row.values_list("wants_features", flat=True).get())
     with insight.summing_up:
-        if task.target_reliability:
-            _stop_if_reliable(study)
-        if task.sampling == "adaptive":
-            rows = _ahead(study)
-            _rewrite(
-                study, next_triplets(study, task, rows) if isinstance(task, Triplet) else next_stimuli(study, rows)
-            )
+        adapts_labels = task.sampling == "adaptive" and not isinstance(task, Triplet)
+        tally, labels = insight.refresh(study) if task.target_reliability or adapts_labels else (None, None)
+        if labels and task.target_reliability:
+            _stop_if_reliable(study, labels, task.target_reliability)
+        if tally and adapts_labels:
+            _rewrite(study, next_stimuli(study, tally.timed, _ahead(study)))
+        elif task.sampling == "adaptive" and isinstance(task, Triplet):
+            _rewrite(study, next_triplets(study, task, _ahead(study)))
     # Unless features came meanwhile, which call for another turn.
     as_seen.update(revision=study.revision)
 
 
-def _stop_if_reliable(study: Study) -> None:
-    _, labels = insight.refresh(study)
-    if not (labels and (reliability := labels.statistics.reliability)):
+def _stop_if_reliable(study: Study, labels: Labels, target: float) -> None:
+    if not (reliability := labels.statistics.reliability):
         return
     judgments = [stimulus.judgments for stimulus in labels.stimuli]
     is_covered = min(judgments) > 0 and np.mean(judgments) >= FEWEST_JUDGMENTS_TO_STOP
-    if is_covered and reliability.whole >= (study.task.target_reliability or 1):
+    if is_covered and reliability.whole >= target:
         reason = f"The RT labels reached a reliability of {reliability.whole:.2f}."
         if Study.objects.filter(pk=study.pk, stopped="", goes_on=False).update(stopped=reason):
             log(study.project_id, "Fechner", Kind.RECRUITED, f"Stopped {study}. {reason}")
@@ -57,7 +58,7 @@ def _stop_if_reliable(study: Study) -> None:
 
 def _ahead(study: Study) -> Rows:
     """The trials that those who come next will get."""
-    people = study.max_active_sessions or max(1, study.pool_size // study.task.trials_per_participant // 10)
+    people = study.max_active_sessions or study.wave
     rows = pool.free_trials(study).filter(condition="").order_by("id").values_list("pk", "trial")
     found = rows[: min((people + 1) * study.task.trials_per_participant, MOST_TRIALS_AHEAD)]
     return {pk: trial for pk, row in found if (trial := Trial(*row)).sampling != "random"}
