@@ -96,7 +96,7 @@ def change(draft: StudyDraft, design: DesignFile, intent: StudyDraft.Intent | No
     if intent == Intent.REHEARSE and not 1 <= people <= MAX_SIMULATED:
         raise InputError(f"A rehearsal has 1 to {MAX_SIMULATED:,} simulated participants.")
     job = {"intent": intent, "people": people, "status": Status.QUEUED, "crashes": 0, "activity": []} if intent else {}
-    idle = row_of(draft).filter(study=None).exclude(status__in=[Status.QUEUED, Status.RUNNING])
+    idle = row_of(draft).filter(study=None).exclude(status__in=draft.UNFINISHED)
     if not idle.update(name=design.name, design=design.stored, trial_list=draft.trial_list, error="", **job):
         raise InputError("This draft is busy, or has become a study.")
 

@@ -22,6 +22,9 @@ def carry_out_erasures() -> None:
         for dataset in study.datasets.filter(status=Job.Status.DONE).exclude(hash__in=erasure.hashes):
             if dataset.tables.has_participant(pseudonym):
                 erasure.hashes.append(dataset.hash)
+        # What a failed export left may be too incomplete to be read.
+        leftovers = study.datasets.exclude(status__in=[Job.Status.DONE, Job.Status.RUNNING, Job.Status.ERASED])
+        erasure.hashes += leftovers.exclude(hash__in=["", *erasure.hashes]).values_list("hash", flat=True)
         erasure.save(update_fields=["hashes"])
 
         Dataset.objects.filter(hash__in=erasure.hashes).update(status=Job.Status.ERASED)

@@ -17,7 +17,7 @@ from experiments.studies.export import export_study, require_exportable
 from experiments.studies.models import Study
 from training.runs.jobs import Claim, requeue
 from training.runs.models import Dataset
-from training.runs.stored import put_dataset
+from training.runs.stored import delete_dataset, put_dataset
 
 
 def queue_export(study: Study, by: object = COMMAND_LINE) -> Dataset:
@@ -45,12 +45,16 @@ def run_export(dataset: Dataset, claim: Claim) -> None:
         _import_upload(dataset, claim)
         return
     study = Study.objects.get(pk=dataset.study_id)
+    if dataset.hash:  # an earlier attempt's folder, which no row would name afterwards
+        claim.confirm()
+        delete_dataset(dataset.hash)
     frozen = export_study(study, dataset.version, claim.progress)
+    claim.row.update(hash=frozen.hash)  # at once, so that an erasure finds the folder even if this attempt fails
     claim.progress("Storing it", 0, 1)
     put_dataset(frozen)
     counted = frozen.counted_participants()
     dataset.sessions.set([session for session in study.sessions.only("seed", "study") if session.pseudonym in counted])
-    claim.row.update(hash=frozen.hash, study_revision=study.revision)
+    claim.row.update(study_revision=study.revision)
 
 
 def upload_recipe(folder_name: str, given: object) -> Recipe:

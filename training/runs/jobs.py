@@ -86,13 +86,12 @@ class Claim:
 
     def end(self, status: Work.Status, **fields: Any) -> None:
         self._ended.set()
-        ended = None if status == Status.QUEUED else Now()
-        patiently(lambda: self.row.update(status=status, finished_at=ended, **fields))
+        patiently(lambda: self.row.update(status=status, finished_at=Now(), **fields))
 
     def give_back(self) -> None:
         self._ended.set()
-        patiently(lambda: self.row.filter(cancel_requested=True).update(status=Status.CANCELLED, finished_at=Now()))
-        self.end(Status.QUEUED)
+        patiently(lambda: self.row.filter(cancel_requested=False).update(status=Status.QUEUED, finished_at=None))
+        self.end(Status.CANCELLED)  # if it is still ours
 
 
 def row_of(job: Work) -> QuerySet[Any]:
@@ -142,8 +141,9 @@ def reason_of(error: Exception) -> str:
 
 
 def cancel(job: Work) -> None:
+    # Flagged first, so that it holds whether the job is claimed or given back in between.
+    row_of(job).filter(status__in=Work.UNFINISHED).update(cancel_requested=True)
     row_of(job).filter(status=Status.QUEUED).update(status=Status.CANCELLED, finished_at=Now())
-    row_of(job).filter(status=Status.RUNNING).update(cancel_requested=True)
 
 
 def requeue(job: Work) -> None:
@@ -164,4 +164,4 @@ def _count_crash(running: QuerySet[Any], reason: str) -> None:
     running.filter(cancel_requested=True).update(status=Status.CANCELLED, finished_at=Now())
     final = f"{reason} It has been tried {MAX_CRASHES} times."
     running.filter(crashes__gte=MAX_CRASHES - 1).update(status=Status.FAILED, error=final, finished_at=Now())
-    running.update(status=Status.QUEUED, crashes=F("crashes") + 1)
+    running.filter(cancel_requested=False).update(status=Status.QUEUED, crashes=F("crashes") + 1)

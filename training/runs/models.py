@@ -22,6 +22,8 @@ class Work(models.Model):
         CANCELLED = "cancelled"
         ERASED = "erased"
 
+    UNFINISHED = (Status.QUEUED, Status.RUNNING)
+
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
     attempt = models.IntegerField(default=0, help_text="Tells a worker that its claim has passed to another.")
     crashes = models.IntegerField(default=0)
@@ -41,7 +43,7 @@ class Work(models.Model):
 
     @property
     def is_over(self) -> bool:
-        return self.status not in (self.Status.QUEUED, self.Status.RUNNING)
+        return self.status not in self.UNFINISHED
 
 
 class Job(Work):

@@ -31,7 +31,7 @@ from training.runs.stored import fetch_run, fetch_runs, put_run, stored_runs
 from training.runs.sweeps import PAPER, SWEEP_TABLES, plan_of
 
 LOOK_EVERY_S = 0.3
-STILL_WANTED = Q(sweep__status__in=[Status.QUEUED, Status.RUNNING], sweep__cancel_requested=False)
+STILL_WANTED = Q(sweep__status__in=Sweep.UNFINISHED, sweep__cancel_requested=False)
 Held = tuple[Piece, Claim]
 logger = logging.getLogger(__name__)
 

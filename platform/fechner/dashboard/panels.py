@@ -21,7 +21,6 @@ from experiments.studies.insight import ask_for_insight
 from experiments.studies.models import Session, Steering, Study
 from experiments.studies.standing import STALLED_AFTER, Standing, standing_of
 from fechner.dashboard import charts, embedding_map
-from fechner.operations.caches import UNFINISHED
 from training.runs import workers
 from training.runs.erasure import awaits_erasure
 from training.runs.models import Dataset, Event, Job, StudyDraft, Sweep, Worker
@@ -227,11 +226,11 @@ class Queue(Panel):
             raise Http404
 
     def context(self) -> dict[str, Any]:
-        ours = visible(User.objects.get(pk=self.pk), Sweep).filter(**UNFINISHED)
+        ours = visible(User.objects.get(pk=self.pk), Sweep).filter(status__in=Sweep.UNFINISHED)
         alive = set(workers.living().values_list("pk", flat=True))
         return {
             "sweeps": ours.defer("plan", "summary").order_by("-status", "pk")[:20],
-            "others": Sweep.objects.filter(**UNFINISHED).count() - ours.count(),
+            "others": Sweep.objects.filter(status__in=Sweep.UNFINISHED).count() - ours.count(),
             "workers": [(worker, worker.pk in alive) for worker in Worker.objects.order_by("name")],
             "no_worker": not workers.training().exists(),
         }

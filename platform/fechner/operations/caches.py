@@ -18,7 +18,6 @@ from training.runs.sweeps import ATTACHMENTS
 MINUTE, HOUR, DAY = 60, 3600, 86400
 # The database needs this room more than any cache does.
 KEEP_FREE_BYTES = 10**9
-UNFINISHED = {"status__in": [Job.Status.QUEUED, Job.Status.RUNNING]}
 
 
 class Entry(NamedTuple):
@@ -36,7 +35,7 @@ def _shelves() -> dict[Path, float]:
 
 
 def _in_use() -> set[str]:
-    sweeps = Sweep.objects.filter(**UNFINISHED)
+    sweeps = Sweep.objects.filter(status__in=Sweep.UNFINISHED)
     return {name for names in sweeps.values_list("key", "dataset__hash", "targets__hash") for name in names if name}
 
 

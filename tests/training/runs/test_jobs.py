@@ -6,10 +6,12 @@ from django.utils import timezone
 
 from experiments.datasets.errors import InputError
 from experiments.projects.models import default_project
+from experiments.studies.endings import withdraw
 from tests.support.programs import eventually
 from tests.support.studies import Person, make_study
 from training.runs import jobs
-from training.runs.exports import queue_export
+from training.runs.erasure import carry_out_erasures
+from training.runs.exports import queue_export, run_export
 from training.runs.foreground import see_through
 from training.runs.models import Dataset
 
@@ -94,3 +96,23 @@ def test_a_study_is_exported_again_only_when_it_has_changed(glyphs):
     Person(study).consent().finish()
     see_through(second := queue_export(study))
     assert (first.frozen.manifest.trials, second.frozen.manifest.trials) == (6, 12)
+
+
+@pytest.mark.parametrize("is_tried_again_first", [False, True])
+def test_an_erasure_reaches_what_a_failed_export_left(glyphs, monkeypatch, settings, tmp_path, is_tried_again_first):
+    settings.DATASETS = settings.FECHNER_HOME / tmp_path.name
+    study = make_study(glyphs)
+    leaver, _ = (Person(study).consent().finish() for _ in range(2))
+    with monkeypatch.context() as broken:
+        broken.setattr("training.runs.exports.put_dataset", lambda frozen: 1 / 0)
+        jobs.execute(queue_export(study), run_export)
+    (left,) = settings.DATASETS.iterdir()
+    assert status() == "failed"
+
+    withdraw(leaver)
+    if is_tried_again_first:
+        jobs.requeue(again := Dataset.objects.get())
+        jobs.execute(again, run_export)
+        assert status() == "done"
+    carry_out_erasures()
+    assert not left.exists()
