@@ -150,14 +150,14 @@ class PsychDataset:
     def has_participant(self, pseudonym: str) -> bool:
         return any(trial["participant"] == pseudonym for trial in self.trials(["participant"]))
 
-    def verify(self, only: Callable[[str], bool] | None = None) -> list[str]:
+    def verify(self, only: Callable[[str], bool] | None = None, digest: Callable[[Path], str] = sha256_of) -> list[str]:
         """Refuse a folder that has changed since it was frozen. Returns its files, of which `only` some may be read."""
         name, files = self.manifest.name, [CHECKSUMS]
         try:
             for line in (self.folder / CHECKSUMS).read_text(encoding="utf-8").splitlines():
                 if not (listed := CHECKSUM_LINE.fullmatch(line)):
                     raise InputError(f"{name}: {CHECKSUMS} has a line that names no file of a dataset: {line!r:.120}")
-                if (not only or only(listed[2])) and sha256_of(self.folder / listed[2]) != listed[1]:
+                if (not only or only(listed[2])) and digest(self.folder / listed[2]) != listed[1]:
                     raise InputError(f"{name}: {self.folder / listed[2]} has changed since the dataset was frozen")
                 files.append(listed[2])
             needed = {MANIFEST, STIMULI} | {f"images/{stimulus.file}" for stimulus in self.stimuli if stimulus.file}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
+from django.db.models import Q
 from pydantic import BaseModel
 
 from experiments.datasets.errors import InputError
@@ -51,6 +52,7 @@ def back_up(target: Path, progress: Progress) -> Contents:
     with scratch_in(target.parent) as folder:
         folder.mkdir(mode=0o700)  # it holds recruiter IDs and the secret key
         earlier = None
+        digests: dict[Path, str] = {}
         # An erasure or an import may remove files that the snapshot names. A later snapshot no longer does.
         for _ in range(ATTEMPTS):
             taken_at = datetime.now(UTC)
@@ -58,8 +60,8 @@ def back_up(target: Path, progress: Progress) -> Contents:
             _snapshot(folder)
             with sqlite_file(folder / SQLITE) as snapshot:
                 _hold_bonuses(snapshot)
-                _copy_files(_files_of(snapshot), folder, progress)
-                if not (missing := _missing(snapshot, folder)) or missing == earlier:
+                _copy_files(_files_of(snapshot), folder, digests, progress)
+                if not (missing := _missing(snapshot, folder, digests)) or missing == earlier:
                     tables = summarise(snapshot)
                     break
             earlier = missing
@@ -67,12 +69,13 @@ def back_up(target: Path, progress: Progress) -> Contents:
             raise InputError("files kept vanishing during the backup; try again")
         progress("Copying the database", 1, 1)
         (folder / SECRET_KEY_FILE).write_text(settings.SECRET_KEY)
-        files = {file.relative_to(folder).as_posix(): sha256_of(file) for file in files_in(folder)}
+        digests |= {file: sha256_of(file) for file in (folder / SQLITE, folder / SECRET_KEY_FILE)}
+        files = dict(sorted((file.relative_to(folder).as_posix(), digest) for file, digest in digests.items()))
         contents = Contents(
             database_format=DATABASE_FORMAT, taken_at=taken_at, tables=tables, files=files, missing=missing
         )
         (folder / CONTENTS).write_text(contents.model_dump_json(indent=1), encoding="utf-8")
-        storage.flush(files_in(folder), folder)
+        storage.flush([*digests, folder / CONTENTS], folder)
         folder.replace(target)
     return contents
 
@@ -98,7 +101,9 @@ def _hold_bonuses(snapshot: str) -> None:
 
 
 def _datasets(snapshot: str) -> set[str]:
+    """An unfinished export is made again, but an import may have let go of its upload."""
     kept = Dataset.objects.using(snapshot).exclude(hash="").exclude(status=Dataset.Status.ERASED)
+    kept = kept.filter(Q(status=Dataset.Status.DONE) | Q(study=None))
     return set(kept.values_list("hash", flat=True))
 
 
@@ -120,21 +125,27 @@ def _files_of(snapshot: str) -> set[Path]:
     return {file for file in files if not is_scratch(file)}
 
 
-def _copy_files(files: set[Path], folder: Path, progress: Progress) -> None:
+def _copy_files(files: set[Path], folder: Path, digests: dict[Path, str], progress: Progress) -> None:
+    """`digests` has each copy that earlier attempts made, and is brought up to date."""
     copies = {folder / file.relative_to(settings.FECHNER_HOME): file for file in files}
-    for unwanted in set(files_in(folder)) - copies.keys() - {folder / SQLITE}:
-        remove(unwanted)
-    wanted = [copy for copy in copies if copy.is_relative_to(folder / "sweeps") or not copy.exists()]
-    storage.for_each(lambda copy: storage.copy(copies[copy], copy), wanted, "Copying files", progress)
+    for outdated in [copy for copy in digests if copy not in copies or copy.is_relative_to(folder / "sweeps")]:
+        remove(outdated)
+        del digests[outdated]
+
+    def bring(copy: Path) -> None:
+        if storage.copy(copies[copy], copy):
+            digests[copy] = sha256_of(copy)
+
+    storage.for_each(bring, [copy for copy in copies if copy not in digests], "Copying files", progress)
 
 
-def _missing(snapshot: str, folder: Path) -> list[str]:
+def _missing(snapshot: str, folder: Path, digests: dict[Path, str]) -> list[str]:
     images = Stimulus.objects.using(snapshot).exclude(file="").values_list("file", flat=True).distinct()
-    missing = [f"images/{file}" for file in images.iterator() if not (folder / "images" / file).exists()]
+    missing = [f"images/{file}" for file in images.iterator() if folder / "images" / file not in digests]
     missing += [f"uploads/{name}" for name in _uploads(snapshot) if not _is_copied(name, folder)]
     for digest in _datasets(snapshot):
         try:
-            PsychDataset(folder / "datasets" / digest).verify()
+            PsychDataset(folder / "datasets" / digest).verify(digest=lambda file: digests.get(file, ""))
         except InputError:
             missing.append(f"datasets/{digest}")
     return sorted(missing)

@@ -63,13 +63,14 @@ def restore(backup: Path, progress: Progress) -> Contents:
     for leftover in home.glob(f"{SQLITE}-*"):
         remove(leftover)
     bring(Path(SQLITE))
+    tables = None
     if connection.vendor != "sqlite":
         try:
-            _copy_sqlite()
+            tables = _copy_sqlite()
         finally:
             remove(home / SQLITE)
     if contents.database_format == DATABASE_FORMAT:
-        require_equal(contents.tables, summarise("default"))
+        require_equal(contents.tables, tables or summarise("default"))
     open_installation()
     progress("Restoring the database", 1, 1)
     return contents
