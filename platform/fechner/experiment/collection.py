@@ -66,7 +66,7 @@ def collect(study: Study, servers: ExitStack, bars: ProgressBars) -> None:
         standing = standing_of(study)
     if standing.stopped:
         bars.say(f"The study stopped itself. {standing.stopped}")
-    bars.show("Usable trials", standing.needed, standing.needed)
+    bars.show("Usable trials", standing.filled, standing.filled)
 
 
 def _is_served(study: Study) -> bool:

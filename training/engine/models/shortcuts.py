@@ -47,7 +47,7 @@ class _ClassTokenOnly(Block):
 class _PlainAttention(Attention):
     """As two matrix products. On a CPU, the fused kernel gains nothing from bf16, and takes three times as long."""
 
-    fused_attn = property(lambda _: False)
+    fused_attn = property(lambda _: False)  # type: ignore[misc]
 
 
 def _is_pointwise(layer: Any) -> bool:
