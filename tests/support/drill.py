@@ -40,12 +40,13 @@ class Drill:
     def __init__(self, lab, page, seed, epochs, outage_s):
         self.lab, self.page, self.rng, self.outage_s = lab, page, random.Random(seed), outage_s
         self.epochs, self.sweeps, self.failures, self.recoveries_s = epochs, {}, [], {}
+        self.refused_by_disk = []
 
     def run(self, images, people, rounds):
         lab, page = self.lab, self.page
         study = lab.open_study(images, DESIGN)
         faults = [self.kill_web, self.kill_worker, self.kill_trainer, self.fill_disk]
-        faults += [self.restart_redis, self.restart_postgres] * ("postgres" in lab.services)
+        faults += [self.restart_redis, self.restart_postgres, self.restart_bucket] * ("postgres" in lab.services)
         with Load(lab, study, people, pause_s=0.4) as self.load:
             lab.until(lambda: self.load.finished)
             self.dataset = lab.export(study["id"])
@@ -76,6 +77,7 @@ class Drill:
         return {
             "acknowledged": len(self.load.acknowledged),
             "repeated_requests": self.load.repeats,
+            "refused_by_a_full_disk": self.refused_by_disk,
             "runs": len(self.sweeps) * 2 * TRAIN["seeds"],
             "sweep_failures": self.failures,
             "answers_flow_again_s": self.recoveries_s,
@@ -128,6 +130,12 @@ class Drill:
         self.lab.postgres.kill()
         time.sleep(self.outage_s)
 
+    def restart_bucket(self):
+        self.lab.bucket.kill()
+        stored = len(self.load.acknowledged)
+        time.sleep(self.outage_s)
+        assert len(self.load.acknowledged) > stored
+
     def fill_disk(self):
         """To the last byte, and until participants have been refused."""
         refused, began = self.load.repeats, time.monotonic()
@@ -141,6 +149,7 @@ class Drill:
 
             # A database may first reuse room that it has already, for longer than is worth waiting.
             self.lab.until(lambda: is_felt() or time.monotonic() - began > 2 * self.outage_s)
+        self.refused_by_disk.append(self.load.repeats - refused)
         ballast.unlink()
 
     def _check_runs(self, sweep, train):
