@@ -71,15 +71,19 @@ def _estimate(arms: ByArm, arm: str, baseline: str) -> Estimate:
         # The reference takes out what a seed's arms share. An arm without real RTs is the steadier one.
         steadiest = next(name for name in (f"{arm}-constant", arm.removesuffix("-rt"), arm) if name in arms)
         between_shuffles = differences(shuffled, steadiest)
-    ours, theirs = ([result.score.parts for result in arms[name].values()] for name in (arm, baseline))
-    sizes = {None if parts is None else len(parts) for parts in (*ours, *theirs)}
-    count = next(iter(arms[arm].values())).items
-    of_parts = None
-    if len(sizes) == 1 and (size := sizes.pop()) and size > 1:
-        count, of_parts = size, np.mean(np.array(ours) - np.array(theirs), axis=0)
-    is_counted = of_parts is None or np.isin(ours[0], (0, 1)).all()  # type: ignore[arg-type]
+    ours, theirs = ([result.score for result in arms[name].values()] for name in (arm, baseline))
+    of_parts = _itemwise([score.parts for score in ours], [score.parts for score in theirs])
+    of_people = _itemwise([score.people for score in ours], [score.people for score in theirs])
+    count = next(iter(arms[arm].values())).items if of_parts is None else len(of_parts)
+    is_counted = of_parts is None or np.isin(ours[0].parts, (0, 1)).all()  # type: ignore[arg-type]
     resolution = 1 / count if count and is_counted else FINEST
-    return paired_estimate(differences(arm, baseline), resolution, between_shuffles, of_parts)
+    return paired_estimate(differences(arm, baseline), resolution, between_shuffles, of_parts, of_people)
+
+
+def _itemwise(ours: list[NDArray[Any] | None], theirs: list[NDArray[Any] | None]) -> NDArray[Any] | None:
+    """The difference on each item, averaged over seeds. None unless all have the same two or more."""
+    sizes = {0 if parts is None else len(parts) for parts in (*ours, *theirs)}
+    return np.mean(np.array(ours) - np.array(theirs), axis=0) if len(sizes) == 1 and sizes.pop() > 1 else None
 
 
 def paired_estimate(
@@ -87,11 +91,12 @@ def paired_estimate(
     resolution: float,
     shuffles: Sequence[float] = (),
     of_parts: NDArray[Any] | None = None,
+    of_people: NDArray[Any] | None = None,
 ) -> Estimate:
     """The mean difference, its 95% t interval and two-sided p. One seed gives the mean alone.
 
     Where the question is about the RTs, `shuffles` are the shuffled arm's scores, less those of a reference arm.
-    `of_parts` are the differences on each test item, averaged over seeds.
+    `of_parts` are the differences on each test item, averaged over seeds, and `of_people` on each participant.
     """
     count, mean = len(differences), statistics.fmean(differences)
     if count < 2:
@@ -105,12 +110,11 @@ def paired_estimate(
     # Each seed has a new shuffle, but all share the one real set of RTs, whose luck never averages
     # out. If RTs carry nothing it is one more shuffle, so it adds at most the variance between those.
     of_seeds = variance(differences) / count + (variance(shuffles) if shuffles[1:] else 0)
-    total, freedom = of_seeds, count - 1.0
-    if of_parts is not None:
-        # On a frozen backbone seeds hardly differ, and alone they would make any difference look certain.
-        of_items = float(of_parts.var(ddof=1)) / len(of_parts)
-        total += of_items
-        freedom = total**2 / (of_seeds**2 / (count - 1) + of_items**2 / (len(of_parts) - 1))  # Satterthwaite
+    # On a frozen backbone seeds hardly differ, and alone they would make any difference look certain.
+    samples = [(float(of.var(ddof=1)) / len(of), len(of)) for of in (of_parts, of_people) if of is not None]
+    sources = [(of_seeds, count), *samples]
+    total = sum(share for share, _ in sources)
+    freedom = total**2 / sum(share**2 / (size - 1) for share, size in sources)  # Satterthwaite
     error = math.sqrt(total)
     margin = float(stdtrit(freedom, 0.975)) * error
     return mean, mean - margin, mean + margin, float(2 * stdtr(freedom, -abs(mean) / error))

@@ -18,6 +18,8 @@ class Score(NamedTuple):
     value: float
     parts: NDArray[Any] | None = None
     """A value for each test image, triplet or the like, which tells how far another sample of those would differ."""
+    people: NDArray[Any] | None = None
+    """The same for each participant, where they are a second sample."""
 
 
 def mean_score(metric: str, parts: ArrayLike) -> Score:
@@ -44,6 +46,7 @@ class Measurement:
     def save(self, path: Path) -> None:
         arrays = {f"map {name}": points for name, points in self.maps.items()}
         arrays |= {f"parts {at}": score.parts for at, score in enumerate(self.scores) if score.parts is not None}
+        arrays |= {f"people {at}": score.people for at, score in enumerate(self.scores) if score.people is not None}
         listed = json.dumps({"scores": [score[:3] for score in self.scores], "environment": self.environment})
         with atomically(path) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, scores=listed, allow_pickle=False, **arrays)
@@ -53,7 +56,7 @@ class Measurement:
         with np.load(path, allow_pickle=False) as stored:
             listed = json.loads(str(stored["scores"]))
             scores = [
-                Score(metric, condition, value, stored.get(f"parts {at}"))
+                Score(metric, condition, value, stored.get(f"parts {at}"), stored.get(f"people {at}"))
                 for at, (metric, condition, value) in enumerate(listed["scores"])
             ]
             maps = {name.removeprefix("map "): stored[name] for name in stored if name.startswith("map ")}

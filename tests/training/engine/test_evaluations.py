@@ -22,6 +22,7 @@ from experiments.datasets.stimuli import StimuliSection
 from experiments.datasets.tables import csv_text
 from experiments.datasets.triplets import read_triplets
 from tests.support import datasets
+from training.engine.comparisons import paired_estimate
 from training.engine.evaluations import consistency, corruptions, parse_evaluation
 from training.engine.evaluations.answering import best_criterion
 from training.engine.evaluations.base import Embedding
@@ -50,7 +51,7 @@ def measured(on, features, **section):
     subject = evaluation.embedded(on.stimuli) if features is None else Embedding(features, "cosine")
     scores = evaluation.measure(subject, bench).scores
     assert all(score.parts is None or score.parts.mean() == pytest.approx(score.value) for score in scores)
-    found = {f"{metric} {condition}".strip(): value for metric, condition, value, _ in scores}
+    found = {f"{metric} {condition}".strip(): value for metric, condition, value, *_ in scores}
     return found | {reference.name: reference.value for reference in evaluation.describe(bench).references}
 
 
@@ -234,11 +235,28 @@ def test_error_consistency_is_cohens_kappa():
         return values[(people == person) & (levels == level)]
 
     expected = [np.mean([cohen_kappa_score(cell(theirs, p, n), cell(ours, p, n)) for n in (0, 1)]) for p in range(3)]
-    assert consistency.with_model(people, levels, theirs, ours) == pytest.approx(expected)
+    score = consistency.with_model(people, levels, np.arange(240), theirs, ours)
+    assert score.people == pytest.approx(expected) and score.value == pytest.approx(np.mean(expected))
     pairs = product([(0, 1), (0, 2), (1, 2)], (0, 1))
     expected = np.mean([cohen_kappa_score(cell(theirs, one, n), cell(theirs, other, n)) for (one, other), n in pairs])
     assert consistency.between_people(people, levels, questions, theirs) == pytest.approx(expected)
-    assert not len(consistency.with_model(people, levels, np.ones(240), np.ones(240)))  # undefined, and not 0 or 1
+    assert consistency.with_model(people, levels, np.arange(240), np.ones(240), np.ones(240)) is None  # not 0 or 1
+
+
+def test_equally_human_models_seldom_differ_in_error_consistency_and_others_do():
+    rng = np.random.default_rng(0)
+
+    def p_value(images, other_follows):
+        people, questions = np.divmod(np.arange(10 * images), images)
+        ease = rng.normal(0.5, 1, images)
+        theirs = ease[questions] + rng.normal(0, 0.5, len(people)) > 0
+        models = [(follows * ease + rng.normal(0, 1, images) > 0)[questions] for follows in (1, other_follows)]
+        one, other = (consistency.with_model(people, 0 * people, questions, theirs, ours) for ours in models)
+        differences = [one.value - other.value] * 2
+        return paired_estimate(differences, 1e-4, (), one.parts - other.parts, one.people - other.people)[3]
+
+    assert 0.01 < np.mean([p_value(32, 1) < 0.05 for _ in range(300)]) < 0.07
+    assert np.mean([p_value(200, 0) < 0.05 for _ in range(30)]) > 0.9
 
 
 def test_the_criterion_gets_most_training_trials_right():

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from training.engine.evaluations.bench import Floats
+from training.engine.scores import Score
 
 MIN_SHARED_TRIALS = 5
 MAX_PEOPLE = 500
@@ -19,14 +20,27 @@ def kappa(count: Floats, first: Floats, second: Floats, both: Floats) -> Floats:
         return (observed - expected) / (1 - expected)
 
 
-def with_model(people: NDArray[Any], levels: NDArray[Any], theirs: NDArray[Any], ours: NDArray[Any]) -> Floats:
-    """For each person with whom it is defined, the mean of kappa over levels."""
+def with_model(
+    people: NDArray[Any], levels: NDArray[Any], questions: NDArray[Any], theirs: NDArray[Any], ours: NDArray[Any]
+) -> Score | None:
+    """The mean of kappa over each person's levels, and then over people. None where it is defined for nobody.
+
+    People share their questions, so both are samples. A question's pull is by the jackknife.
+    """
     shape = (people.max() + 1, levels.max() + 1)
     cells = np.ravel_multi_index((people, levels), shape)
-    parts = (np.ones(len(cells)), theirs, ours, theirs * ours)
-    sums = np.array([np.bincount(cells, part, np.prod(shape)) for part in parts], float)
+    of_trials = np.array([np.ones(len(cells)), theirs, ours, theirs * ours], float)
+    sums = np.array([np.bincount(cells, part, np.prod(shape)) for part in of_trials])
     kappas = np.ma.masked_invalid(kappa(*sums).reshape(shape))
-    return kappas.mean(axis=1).compressed()
+    of_people = kappas.mean(axis=1)
+    if not (count := of_people.count()):
+        return None
+    value = float(of_people.mean())
+    in_cell = np.nan_to_num(kappa(*sums)[cells] - kappa(*(sums[:, cells] - of_trials)))
+    pulls = np.bincount(questions, in_cell / kappas.count(axis=1).clip(1)[people] / count)
+    deviations = (of_people - value).filled(0)[np.unique(people)]
+    parts = value + len(pulls) * (pulls - pulls.mean())
+    return Score("error_consistency", "", value, parts, value + deviations * len(deviations) / count)
 
 
 def between_people(people: NDArray[Any], levels: NDArray[Any], questions: NDArray[Any], right: NDArray[Any]) -> float:

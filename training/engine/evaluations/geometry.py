@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from training.engine.evaluations.base import Description
+from training.engine.evaluations.base import Description, Reference
 from training.engine.evaluations.bench import Bench, Floats, Subject, unit
 from training.engine.evaluations.labelled import OnClasses
 from training.engine.scores import Measurement, mean_score
@@ -26,9 +26,12 @@ class Geometry(OnClasses):
         on_what = self.on_what(bench)
         if self.k >= len(bench.test):
             raise self.refusal(f"k is {self.k}, but there are only {len(bench.test)} test images")
+        sizes = np.unique(self.labels(bench.dataset.stimuli)[bench.test], return_counts=True)[1]
+        highest = float(np.average(np.minimum(sizes - 1, self.k), weights=sizes)) / self.k
         return Description(
             f"The share of an image's {self.k} nearest neighbours by cosine that have its label, and the linear CKA "
             f"of features and labels, on {on_what}.",
+            [Reference("knn_purity", "", "highest possible", highest)] * (highest < 1),
             classes=self._drawn_classes(bench),
         )
 

@@ -84,9 +84,8 @@ class Participant(Evaluation):
         else:
             right = given == trials["expected"]
             scores = _accuracy("top1", right, asked)
-            kappas = consistency.with_model(trials["participant"], asked.levels[1], trials["correct"], right)
-            if len(kappas):
-                scores.append(mean_score("error_consistency", kappas))
+            who, levels = trials["participant"], asked.levels[1]
+            scores += filter(None, [consistency.with_model(who, levels, asked.numbers, trials["correct"], right)])
         return Measurement([*scores, *_confidence_and_rt(confidence, asked)])
 
 
