@@ -14,6 +14,7 @@ from experiments.studies.adaptive.steering import steer_changed
 from experiments.studies.endings import expire_all_idle
 from experiments.studies.insight import refresh_wanted
 from fechner.operations import caches
+from fechner.operations.scrubbing import Scrubber
 from training.runs import workers
 from training.runs.erasure import carry_out_erasures
 from training.runs.jobs import recover_lost
@@ -34,6 +35,7 @@ def start_worker_chores(queues: Collection[str]) -> None:
     _repeat(lambda: list(map(recover_lost, QUEUES)), 2)
     if "exports" in queues:
         _repeat(carry_out_erasures, 5)
+        _repeat(Scrubber().scrub, 5)
         _repeat(expire_all_idle, 5)
         _repeat(reconcile_due, 1)
         _repeat(refresh_wanted, 0.3, rest=9, longest_s=20)

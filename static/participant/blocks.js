@@ -24,7 +24,7 @@ export class Blocks {
     this.hasMore = step.done + step.trials.length < step.total;
     this.pictures = before?.pictures ?? new Pictures(step.pictures);
     this.frameMs = before?.frameMs;
-    this.shownKey = `shown:${step.token}`;
+    this.shownKey = `shown:${step.token.split(".")[0]}`; // without its signature, since the note stays
     // The first trial may have been seen before a reload. Without a note of what was shown, assume so.
     const lastShown = storage.get(this.shownKey);
     const [{ id }] = step.trials;

@@ -3,6 +3,7 @@ import io
 import json
 from collections import Counter
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from django.utils import timezone
@@ -11,6 +12,7 @@ from websockets.sync.client import connect
 
 from experiments.datasets.importing.section import ResponsesSection
 from experiments.datasets.importing.sources import open_sources
+from experiments.payments.ledger import add_bonus
 from experiments.payments.models import Listing
 from experiments.studies.endings import withdraw
 from experiments.studies.models import Session, Study
@@ -193,6 +195,7 @@ def test_erasure_reaches_ids_exports_and_lists_the_models(admin_client, glyphs):
     see_through(holding := queue_export(study))
     sweep, folder = queue_sweep("trained", holding, 0, TrainSection(arms=["control"])), holding.frozen.folder
 
+    add_bonus(study, study.sessions.filter(pk=session.pk), Decimal(1), "zz-leaves wrote in", "admin")
     assert "Nothing was erased" in admin_client.post(page_of(session), {"do": "erase"}, follow=True).text
     admin_client.post(page_of(session), {"do": "erase", "confirmation": "erase"})
     assert admin_client.get(page_of(holding) + "files/zip").status_code == 404
@@ -202,10 +205,11 @@ def test_erasure_reaches_ids_exports_and_lists_the_models(admin_client, glyphs):
     assert not folder.exists() and before.frozen.folder.exists() and Sweep.objects.get().status == "cancelled"
     assert (replacement.version, replacement.frozen.manifest.participants) == (3, 1)
     assert not replacement.frozen.has_participant(session.pseudonym) and not session.responses.exists()
-    assert "zz-leaves" not in str(list(Session.objects.values()))
+    assert "zz-leaves" not in str([*Session.objects.values(), *session.entries.values()])
     assert admin_client.get("/dashboard/sessions/?q=zz-leaves").url == page_of(session)
     page = admin_client.get(page_of(session)).text
     assert page_of(holding) in page and page_of(sweep) in page and page_of(before) not in page
+    assert "Its dataset was deleted" in admin_client.get(page_of(sweep)).text
 
 
 def test_the_evaluation_form_has_the_files_checks_and_reads_no_path(admin_client, records):

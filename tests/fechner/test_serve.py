@@ -24,13 +24,21 @@ def worker_of(lab):
     )
 
 
-def test_first_start_and_a_clean_stop(lab):
+def test_first_start_an_erasure_without_traces_and_a_clean_stop(lab):
     assert len(lab.printed("Password")) >= 16
     assert stat.S_IMODE((lab.home / "secret-key").stat().st_mode) == 0o600
     with httpx.Client(base_url=lab.url, trust_env=False) as client:
         assert client.get(link := lab.printed("Demo study")).status_code == 200
         assert "DEBUG" not in client.get("/nothing").text
         assert client.get("/static/%2e%2e/manage.py").status_code == 404
+
+    def has_traces():
+        return any(b"zz-leaves" in file.read_bytes() for file in lab.home.glob("fechner.sqlite3*"))
+
+    leaver = RemotePerson(f"{link}?PROLIFIC_PID=zz-leaves")
+    assert has_traces()
+    leaver.post("leave", {"reason": "withdrawn"})
+    eventually(lambda: not has_traces())
     assert "FECHNER_PORT" in lab.run("serve").stderr
 
     os.kill(first := worker_of(lab), signal.SIGKILL)

@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from experiments.datasets.errors import InputError
+from experiments.payments.models import Entry
 from experiments.studies.models import Erasure
 from training.runs.exports import queue_export
 from training.runs.jobs import cancel
@@ -17,6 +18,7 @@ def carry_out_erasures() -> None:
     """Safe to repeat after a crash. Each removed dataset is replaced by a new version, if anybody is left."""
     for erasure in Erasure.objects.filter(finished_at__isnull=True).select_related("session__study"):
         study, pseudonym = erasure.session.study, erasure.session.pseudonym
+        Entry.objects.filter(session=erasure.session, kind=Entry.Kind.BONUS).update(note="")  # it may name them
         # An export that is running may have read the trials already. It is looked at once it has ended.
         exporting = study.datasets.filter(status=Job.Status.RUNNING).exists()
         for dataset in study.datasets.filter(status=Job.Status.DONE).exclude(hash__in=erasure.hashes):
