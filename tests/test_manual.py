@@ -3,7 +3,13 @@
 import re
 from pathlib import Path
 
+import pytest
+
+from experiments.studies.export import export_study
+from experiments.studies.simulation import simulate
+from experiments.studies.tasks import TASKS
 from fechner.experiment.reference import PAGES, reference
+from tests.support.studies import make_study
 
 TOP = Path(__file__).parents[1]
 DOCS = TOP / "docs"
@@ -35,3 +41,12 @@ def test_every_link_leads_to_a_file_and_a_heading():
                     page,
                     anchor,
                 )
+
+
+@pytest.mark.django_db
+def test_the_example_of_a_new_task_reaches_a_dataset(glyphs, monkeypatch):
+    exec(re.search(r"```python\n(.*?)```", (DOCS / "extending.md").read_text(), re.DOTALL)[1], example := {})
+    monkeypatch.setitem(TASKS, "spotting", example["Spotting"])
+    study = make_study(glyphs, base={"task": "spotting"}, target=min(glyphs.iterdir()).name, simulated=3)
+    simulate(study, 3)
+    assert export_study(study).manifest.statistics.accuracy > 0.5

@@ -1,7 +1,9 @@
 """Freezing a study's answers into a Psych dataset."""
 
-from collections import Counter
-from collections.abc import Iterator
+import csv
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from django.conf import settings
@@ -15,7 +17,7 @@ from experiments.datasets.records import Column
 from experiments.hosting.images import fetch_images
 from experiments.studies.adaptive.staircase import TRIALS_AT_ONE_LEVEL, threshold_of
 from experiments.studies.answers import Evidence
-from experiments.studies.models import Session, Steering, Study
+from experiments.studies.models import FrozenDesign, Session, Steering, Study
 from experiments.studies.performance import Sheet
 from experiments.studies.tasks.triplet import Triplet
 from experiments.studies.trials import Trial
@@ -93,8 +95,14 @@ def procedure_of(study: Study) -> Iterator[str]:
         parts += [f"pictures for {design.exposure_ms} ms" if design.exposure_ms else "pictures until the answer"]
         parts += [f"a noise mask for {design.mask_ms} ms"] * bool(design.mask_ms)
         parts += [f"a deadline of {design.deadline_ms} ms"] * bool(design.deadline_ms)
-        parts += [f"{p.kind} at {'/'.join(f'{level:g}' for level in p.levels)}" for p in design.perturbations]
+        parts += [_at_levels(p.kind, p.levels) for p in design.perturbations]
         yield f"Trials{f' in the condition {name}' if name else ''} had {', '.join(parts)}."
+    if listed := FrozenDesign.objects.values_list("trial_list", flat=True).get(study=study):
+        levels = defaultdict(set)
+        for row in csv.DictReader(io.StringIO(listed)):
+            levels[row["perturbation"]].add(float(row["level"]))
+        given = ", ".join(_at_levels(kind, sorted(levels[kind])) for kind in sorted(levels) if kind)
+        yield f"The scored trials followed the researcher's list{f', which had {given}' * bool(given)}."
     if task.sampling == "staircase":
         yield f"QUEST+ set each person's level anew after every {TRIALS_AT_ONE_LEVEL} scored trials."
     elif task.sampling == "adaptive" and isinstance(task, Triplet):
@@ -105,6 +113,10 @@ def procedure_of(study: Study) -> Iterator[str]:
     elif task.sampling == "adaptive":
         yield "Stimuli whose RT labels were least certain got more judgments."
     yield f"RTs had to lie between {task.rt_min_ms:g} and {task.rt_max_ms:g} ms."
+
+
+def _at_levels(kind: str, levels: Iterable[float]) -> str:
+    return f"{kind} at {'/'.join(f'{level:g}' for level in levels)}"
 
 
 def _session_exclusion(session: Session) -> str:

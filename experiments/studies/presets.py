@@ -8,14 +8,6 @@ class Preset(NamedTuple):
     design: dict[str, Any]
 
 
-TASK_TITLES = {
-    "2afc": "Same or different",
-    "matching": "Matching to a reference",
-    "triplet": "Odd one out",
-    "anchored-triplet": "Which is more alike",
-    "naming": "Naming a brief picture",
-    "transcription": "Transcription",
-}
 PRESETS = {
     "psych-omniglot": Preset(
         "Psych-Omniglot: same or different, under blur",

@@ -114,6 +114,7 @@ def test_a_gallery_lists_its_problems(glyphs, tmp_path):
         ({"fixation_ms": -1}, "Fixation (ms): input should be greater"),
         ({"noise": "0,1"}, "Write decimals with a point"),
         ({"more": "trial_list = '/etc/hostname'"}, "a trial list is uploaded"),
+        ({"more": "[study.quality]\nacuracy = {}"}, "nearest known is &#x27;accuracy&#x27;"),
         ({"more": "rewrad = 1"}, "nearest known is &#x27;reward&#x27;"),
         ({"task": "matching", "references": 8, "more": "variant = 'odd'"}, "a trial needs 13 images"),
     ],

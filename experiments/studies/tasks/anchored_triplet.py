@@ -11,6 +11,7 @@ from experiments.studies.trials import Trial
 
 
 class AnchoredTriplet(Triplet):
+    title = "Which is more alike"
     typical_rt_ms = 2200
     fewest_catch_trials = 12  # a guesser gets half of them right
     default_wording = {

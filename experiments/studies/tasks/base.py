@@ -1,4 +1,4 @@
-"""The interface of a task. docs/architecture.md shows how to add one."""
+"""The interface of a task. docs/extending.md shows how to add one."""
 
 import random
 import statistics
@@ -15,6 +15,8 @@ from experiments.studies.trials import Picture, Screen, Trial
 class Task(Design):
     """A design, with the keys and behaviour of one task."""
 
+    title: ClassVar[str]
+    """In the dashboard's menu."""
     typical_rt_ms: ClassVar[float]
     """Of simulated participants."""
 

@@ -29,6 +29,7 @@ WORDING = {
 class Matching(Task):
     """The target is the first reference in the `match` variant, and a candidate in the `odd` one."""
 
+    title = "Matching to a reference"
     typical_rt_ms = 2500
     quality_preset = {
         "fast_guessing": {"limits": [{"under_ms": 600, "over_share": 0.25}]},

@@ -17,6 +17,7 @@ KEYS = "123456789" + string.ascii_lowercase
 
 
 class Naming(Task):
+    title = "Naming a brief picture"
     typical_rt_ms = 1300
     default_wording = {
         "prompt": "What was it?",

@@ -18,6 +18,7 @@ ANSWERS = ("same", "different")
 
 
 class SameDifferent(Task):
+    title = "Same or different"
     typical_rt_ms = 850
     fewest_catch_trials = 6
     default_wording = {

@@ -20,6 +20,7 @@ USUAL_LINE_CHARACTERS = 40
 
 
 class Transcription(Task):
+    title = "Transcription"
     has_right_choices = False
     typical_rt_ms = 1500
     default_wording = {

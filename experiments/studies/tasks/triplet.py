@@ -25,6 +25,7 @@ THINGS_RULE = {
 
 
 class Triplet(Task):
+    title = "Odd one out"
     typical_rt_ms = 2800
     fewest_catch_trials = 8
     has_right_choices = False

@@ -12,7 +12,6 @@ from experiments.datasets.errors import InputError
 from experiments.datasets.sections import parse_text
 from experiments.studies.design_file import DesignFile
 from experiments.studies.perturbations import MAX_LEVELS
-from experiments.studies.presets import TASK_TITLES
 from experiments.studies.tasks import TASKS, parse_design
 from fechner.dashboard.pages import Form
 
@@ -139,7 +138,7 @@ def _as_fields(study: dict[str, Any]) -> dict[str, Any]:
 
 class DesignForm(Form):
     name = forms.CharField(max_length=80)
-    task = forms.ChoiceField(choices=list(TASK_TITLES.items()))
+    task = forms.ChoiceField(choices=[(name, task.title) for name, task in TASKS.items()])
     more = forms.CharField(
         required=False,
         max_length=500_000,
@@ -174,6 +173,8 @@ class DesignForm(Form):
             for key, value in self.valid_data().items()
         }
         usual, more = USUAL[given["task"]], parse_text(given["more"], "More settings")
+        if more.keys() == {"study"} and isinstance(more["study"], dict):  # as pasted from an experiment file
+            more = more["study"]
         study = {"task": given["task"]}
         for key in (key for key in LABELS if key in type(usual).model_fields and key != "questions"):
             is_number = isinstance(self.fields[key], forms.IntegerField)

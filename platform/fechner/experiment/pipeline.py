@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.folder import SIMULATED_WARNING, PsychDataset
+from experiments.datasets.folder import SIMULATED_WARNING, Manifest, PsychDataset
 from experiments.datasets.freeze import Edition
 from experiments.datasets.importing.recipe import Imported
 from experiments.datasets.progress import Progress, throttled
@@ -38,7 +38,7 @@ def run_experiment(
     experiment: Experiment, out: Path | None, simulate: int | None, bars: ProgressBars, project_name: str | None = None
 ) -> None:
     if simulate and not experiment.study:
-        raise InputError("--simulate needs a [study], but this file imports its answers")
+        raise InputError("--simulate needs a [study], and this file has none")
     out = out or Path("results") / (f"{experiment.name}-simulated" if simulate else experiment.name)
     check_out_folder(out, experiment.local_files)
     progress = throttled(bars.show)
@@ -59,6 +59,8 @@ def run_experiment(
             assert its_data
             dataset = _frozen(project, Edition(first.name, experiment.seed), its_data, progress)
         bars.say(summary(dataset.frozen.manifest))
+        if isinstance(source, Imported) and _looks_swapped(dataset.frozen.manifest):
+            bars.say("Check the translation of answers: that accuracy is far below chance, as if two were swapped.")
         unused_rows = source.unused.runs if isinstance(source, Imported) else []
         if not (has_sweep and holds_training(out)):  # an earlier report stays until there is a new one
             write_outputs(out, dataset.frozen, unused_rows)
@@ -71,6 +73,11 @@ def run_experiment(
     if (sweep or dataset).simulated:
         bars.say(SIMULATED_WARNING)
     bars.say(f"Results are in {out}" + (f". Start with {out / 'report.html'}" if sweep else ""))
+
+
+def _looks_swapped(manifest: Manifest) -> bool:
+    accuracy = manifest.statistics.accuracy
+    return manifest.task == "2afc" and accuracy is not None and accuracy < 1 / 3
 
 
 def _frozen(project: Project, edition: Edition, data: Imported | PsychDataset, progress: Progress) -> Dataset:

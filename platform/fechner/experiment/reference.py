@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from experiments.datasets.sections import Section
 from experiments.studies.design import Design
 from experiments.studies.tasks import TASKS
+from experiments.studies.wording import WORDING
 from fechner.experiment.schema import Experiment
 from training.engine.evaluations import KINDS
 from training.engine.evaluations.base import Evaluation
@@ -56,12 +57,16 @@ def _section(path: str, schema: type[BaseModel], *, is_list: bool) -> Iterator[s
     rows = {key: _row(key, field) for key, field in schema.model_fields.items() if key not in inner}
     if chooser := kinds and ("task" if path == "study" else "kind"):
         rows[chooser] = f"| `{chooser}` | {' or '.join(f'`{json.dumps(name)}`' for name in kinds)} | required |"
+    if path == "evaluate":
+        rows["name"] = rows["name"].replace("| required |", "| its kind |")
     if rows:
         yield _table(list(rows.values()))
     for name, kind in kinds.items():
-        changed = {key: _row(key, field) for key, field in kind.model_fields.items() if key != chooser}
+        changed = {key: _row(key, field) for key, field in kind.model_fields.items() if key not in (chooser, "name")}
         if own := [row for key, row in changed.items() if key not in inner and row != rows.get(key)]:
             yield f'With `{chooser} = "{name}"`:\n\n{_table(own)}'
+    if path == "study":
+        yield f"The keys of `wording` are {', '.join(f'`{key}`' for key in WORDING)}.\n"
     for key, (section, holds) in inner.items():
         name = f"{path}.{key}".lstrip(".") + ".NAME" * (holds is dict)
         yield from _section(name, section, is_list=holds is list)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from experiments.datasets.errors import InputError
 from experiments.datasets.folder import TRIALS_CSV
 from experiments.studies import endings, pool
-from experiments.studies.export import export_study
+from experiments.studies.export import export_study, procedure_of
 from experiments.studies.models import Session
 from experiments.studies.performance import Sheet
 from experiments.studies.standing import standing_of
@@ -132,3 +132,4 @@ def test_a_trial_list_is_run_as_written(glyphs, tmp_path):
     listed.write_text("left,right,perturbation,level\nglyph-01/01.png,glyph-01/02.png,fog,1\n")
     with pytest.raises(InputError, match="line 2: kind"):
         make_study(glyphs, trial_list=listed)
+    assert "researcher's list, which had blur at" in " ".join(procedure_of(study))

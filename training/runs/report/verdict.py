@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from training.engine.arms import PERCEP_ARMS
 from training.engine.comparisons import Comparison, holm, is_about_rts
 from training.engine.config import SOURCE
 from training.engine.metrics import metric_named
 
 ALPHA = 0.05
 DECIDING_METRICS = ("top1", "cer", "triplet_accuracy")
-ARMS_WITH_CONTROLS = ("psi", "psi-weighted")
+ARMS_WITH_CONTROLS = [arm for arm in PERCEP_ARMS if f"{arm}-shuffled" in PERCEP_ARMS]
 
 
 class Tested(NamedTuple):
