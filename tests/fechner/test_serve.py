@@ -27,8 +27,9 @@ def worker_of(lab):
 def test_first_start_an_erasure_without_traces_and_a_clean_stop(lab):
     assert len(lab.printed("Password")) >= 16
     assert stat.S_IMODE((lab.home / "secret-key").stat().st_mode) == 0o600
+    link = lab.printed("Demo study")
     with httpx.Client(base_url=lab.url, trust_env=False) as client:
-        assert client.get(link := lab.printed("Demo study")).status_code == 200
+        assert client.get(link).status_code == 200
         assert "DEBUG" not in client.get("/nothing").text
         assert client.get("/static/%2e%2e/manage.py").status_code == 404
 

@@ -59,6 +59,7 @@ def votes(path: Path, origin: str, classes: Sequence[str]) -> Sheet:
         with reading(origin):
             counts = np.load(path, allow_pickle=False, mmap_mode="r")
         if counts.ndim != 2 or counts.shape[1] != len(classes):
+            hint = "" if classes else "; give the images too, in a folder for each class"
             raise InputError(
                 f"{origin}: needs a column for each class, in alphabetical order, but its shape is {counts.shape} "
                 f"and the stimuli have {len(classes)} classes"

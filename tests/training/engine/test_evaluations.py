@@ -125,6 +125,8 @@ def test_anomaly_purity_and_cka(dataset, features, labels, tmp_path, is_coarse):
     x, y = (part - part.mean(axis=0) for part in (test, (truths[:, None] == np.unique(truths)).astype(float)))
     cka = np.linalg.norm(x.T @ y) ** 2 / (np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y))
     expected = {"knn_purity": (truths[nearest] == truths[:, None]).mean(), "label_cka": cka}
+    perfect = NearestNeighbors(n_neighbors=3).fit(y).kneighbors(return_distance=False)
+    expected |= {} if is_coarse else {"highest possible": (truths[perfect] == truths[:, None]).mean()}
     assert measured(dataset, features, kind="geometry", k=3, **section) == pytest.approx(expected)
 
 
