@@ -62,7 +62,7 @@ def votes(path: Path, origin: str, classes: Sequence[str]) -> Sheet:
             hint = "" if classes else "; give the images too, in a folder for each class"
             raise InputError(
                 f"{origin}: needs a column for each class, in alphabetical order, but its shape is {counts.shape} "
-                f"and the stimuli have {len(classes)} classes"
+                f"and the stimuli have {len(classes)} classes{hint}"
                 + "; give the images, in a folder for each"
                 * (not classes)
             )
