@@ -44,6 +44,7 @@ class Command(FechnerCommand):
             self.say(f"This worker takes {' and '.join(settings.JOBS)}{on}. Ctrl-C stops it.")
         # As root, Celery's warning would split the lines that give the admin's password.
         warnings.simplefilter("ignore", SecurityWarning)
+        os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load the whole dashboard and API, which a worker never uses
         worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
         with marked_as_serving(settings.FECHNER_HOME), suppress(KeyboardInterrupt):
             start_worker_chores(settings.JOBS)
