@@ -30,7 +30,7 @@ from tests.support.fitted_observers import alien_eggs, materials
 from training.engine.features import features_of_images
 
 USUAL = parse_design({"task": "anchored-triplet"})
-SEEDS = range(100, 108)
+SEEDS = range(100, 124)
 PER_ITEM = np.arange(5, 101, 5)
 ARMS = {"random": (False, False), "adaptive": (True, False), "features": (False, True), "both": (True, True)}
 RT_DRAWS, RT_POOL, RT_BASELINE = 12, 7, 5
@@ -81,7 +81,7 @@ def triplet_figures(observers):
         # The worse of mean and median, so that one unlucky fit of the baseline is no gain.
         needs = [needed(PER_ITEM, average(of_arm, 0), average(curves[0], 0)[-1]) for average in (np.mean, np.median)]
         figures[arm] = {
-            "answers_vs_random": None if None in needs else round(max(needs) / PER_ITEM[-1], 2),
+            "answers_vs_random": None if None in needs else round(max(needs) / PER_ITEM[-1], 3),
             "accuracy_at_25_50_100": of_arm.mean(0)[[4, 9, 19]].round(4).tolist(),
         }
     print(json.dumps(figures), flush=True)
