@@ -63,8 +63,6 @@ def votes(path: Path, origin: str, classes: Sequence[str]) -> Sheet:
             raise InputError(
                 f"{origin}: needs a column for each class, in alphabetical order, but its shape is {counts.shape} "
                 f"and the stimuli have {len(classes)} classes{hint}"
-                + "; give the images, in a folder for each"
-                * (not classes)
             )
         wide = Sheet(
             origin,
