@@ -1,6 +1,8 @@
 """The web application. Participants' routes come first, and all else falls through to Django."""
 
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from django.core.asgi import get_asgi_application
@@ -19,6 +21,7 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.routing import Mount, Router, WebSocketRoute
 
 from experiments.studies.participation.api import ERROR_HANDLERS, participant_routes
+from experiments.studies.participation.writer import Writer
 from fechner.dashboard.consumers import Live
 from fechner.gate import Gate
 from fechner.static_files import InstalledFiles
@@ -39,4 +42,12 @@ others = Router(
 
 def new_application() -> Starlette:
     """One for each event loop, since the participants' queue belongs to one."""
-    return Starlette(routes=[*participant_routes(), Mount("", Gate(others))], exception_handlers=ERROR_HANDLERS)
+    writer = Writer()
+    routes = [*participant_routes(writer), Mount("", Gate(others))]
+    return Starlette(routes=routes, exception_handlers=ERROR_HANDLERS, lifespan=lambda _: _closing(writer))
+
+
+@asynccontextmanager
+async def _closing(writer: Writer) -> AsyncIterator[None]:
+    yield
+    await writer.close()

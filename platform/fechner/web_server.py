@@ -48,7 +48,7 @@ def serving(listener: socket.socket) -> Iterator[threading.Thread]:
         new_application(),
         log_config=None,
         access_log=False,  # addresses hold recruiter IDs
-        lifespan="off",
+        lifespan="on",
         server_header=False,
         backlog=4096,
         timeout_keep_alive=KEEP_ALIVE_S,

@@ -32,18 +32,14 @@ def client(site):
 @pytest.fixture
 def tight(monkeypatch, transactional_db):
     """A client of the web application with small allowances. A proxy on this machine says where it comes from."""
-    from starlette.applications import Starlette
-    from starlette.routing import Mount
     from starlette.testclient import TestClient
 
-    from experiments.studies.participation.api import ERROR_HANDLERS, participant_routes
-    from fechner.asgi import others
+    from fechner.asgi import new_application
 
     monkeypatch.setattr(limits, "REQUESTS_OF_A_SESSION", (3, 0))
     monkeypatch.setattr(limits, "NEWCOMERS_OF_AN_ADDRESS", (2, 0))
     monkeypatch.setattr(gate, "REQUESTS_OF_AN_ADDRESS", (2, 0))
-    routes = [*participant_routes(), Mount("", gate.Gate(others))]
-    application = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
+    application = new_application()
     return lambda address: TestClient(application, "http://localhost", client=(address, 1))
 
 

@@ -76,8 +76,8 @@ def _leave(session: Session, leaving: Leaving) -> None:
         endings.leave(session, Session.Status(leaving.reason))
 
 
-def participant_routes() -> list[Route]:
-    writer, painters = Writer(), ThreadPoolExecutor(PAINTERS, "pictures")
+def participant_routes(writer: Writer) -> list[Route]:
+    painters = ThreadPoolExecutor(PAINTERS, "pictures")
     known_recipes: dict[Bearer, tuple[str, ...]] = {}
     limits = Limits()
 

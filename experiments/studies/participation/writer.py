@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import DatabaseError, InterfaceError, connection, connections
 
 from experiments.studies.participation.ingest import Submission, store
 
@@ -35,6 +35,11 @@ class Writer:
         if self._committing is None or self._committing.done():
             self._committing = asyncio.create_task(self._commit_waiting())
         await committed
+
+    async def close(self) -> None:
+        """A pooled connection does not go back by itself when its thread ends."""
+        await self.call(connections.close_all)
+        self._thread.shutdown(wait=False)
 
     async def _commit_waiting(self) -> None:
         while batch := self._waiting[:MAX_SUBMISSIONS_PER_COMMIT]:

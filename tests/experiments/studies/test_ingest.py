@@ -125,7 +125,9 @@ def test_requests_that_arrive_together_share_commits(site, monkeypatch):
     submissions = [ingest.parse_submission(bearer_of(person.token), [answer]) for answer in person.answers()]
 
     async def all_at_once():
-        await asyncio.gather(*map(writer.Writer().commit, submissions))
+        shared = writer.Writer()
+        await asyncio.gather(*map(shared.commit, submissions))
+        await shared.close()
 
     asyncio.run(all_at_once())
     assert commits == [50] and Response.objects.count() == 50
