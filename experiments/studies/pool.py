@@ -45,6 +45,14 @@ def free_trials(study: Study) -> QuerySet[PoolTrial]:
     return PoolTrial.objects.filter(study=study, holder__isnull=True)
 
 
+def free_in_turn(study: Study, condition: str) -> QuerySet[PoolTrial]:
+    """Asked for by a range, so that only the index of free trials has this order.
+
+    Given an equality, PostgreSQL walks the primary key instead, past every trial that was ever leased.
+    """
+    return free_trials(study).filter(condition__range=(condition, condition)).order_by("condition", "id")
+
+
 def active_sessions(study: Study) -> QuerySet[Session]:
     return study.sessions.filter(status=Session.Status.ACTIVE, preview=False)
 
@@ -56,7 +64,7 @@ def open_condition(study: Study) -> str | None:
     wanted = study.task.trials_per_participant
     with_room = []
     for condition in study.task.by_condition:
-        free = len(free_trials(study).filter(condition=condition).values_list("pk")[:wanted])
+        free = len(free_in_turn(study, condition).values_list("pk")[:wanted])
         # Each finisher hands back a few trials. Recruiting somebody for each handful would never end.
         if free == wanted or (
             free and not active_sessions(study).filter(condition=condition, topping_up=True).exists()
@@ -75,10 +83,14 @@ def lease(session: Session, rng: random.Random) -> list[Trial]:
     wanted = task.trials_per_participant
     leased: list[Trial] = []
     if not session.preview:
-        free = free_trials(session.study).filter(condition=session.condition).order_by("id")
+        free = free_in_turn(session.study, session.condition)
         offered = _first(free, wanted)
         if len({task.question(trial) for trial in offered}) == len(offered) > 0:
-            leased, taken = offered, free.filter(id__lte=pool_ids(offered)[-1])
+            ids = pool_ids(offered)
+            leased, taken = (
+                offered,
+                free_trials(session.study).filter(condition=session.condition, id__range=(ids[0], ids[-1])),
+            )
         else:
             leased = prefer_distinct(task, _first(free, LOOK_AHEAD * wanted), wanted)
             taken = PoolTrial.objects.filter(pk__in=pool_ids(leased))

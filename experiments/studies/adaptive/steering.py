@@ -59,7 +59,7 @@ def _stop_if_reliable(study: Study, labels: Labels, target: float) -> None:
 def _ahead(study: Study) -> Rows:
     """The trials that those who come next will get."""
     people = study.max_active_sessions or study.wave
-    rows = pool.free_trials(study).filter(condition="").order_by("id").values_list("pk", "trial")
+    rows = pool.free_in_turn(study, "").values_list("pk", "trial")
     found = rows[: min((people + 1) * study.task.trials_per_participant, MOST_TRIALS_AHEAD)]
     return {pk: trial for pk, row in found if (trial := Trial(*row)).sampling != "random"}
 
