@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import F, Max, Min, QuerySet
+from django.db.models import F, Max, Min, QuerySet, TextField
+from django.db.models.functions import Cast
+from pydantic_core import from_json
 
 from experiments.studies.budget import places_left
 from experiments.studies.models import PoolTrial, Session, Study
@@ -64,7 +66,7 @@ def open_condition(study: Study) -> str | None:
     wanted = study.task.trials_per_participant
     with_room = []
     for condition in study.task.by_condition:
-        free = len(free_in_turn(study, condition).values_list("pk")[:wanted])
+        free = free_in_turn(study, condition)[:wanted].count()
         # Each finisher hands back a few trials. Recruiting somebody for each handful would never end.
         if free == wanted or (
             free and not active_sessions(study).filter(condition=condition, topping_up=True).exists()
@@ -103,7 +105,10 @@ def lease(session: Session, rng: random.Random) -> list[Trial]:
 
 
 def _first(rows: QuerySet[PoolTrial], count: int) -> list[Trial]:
-    return [Trial(*row)._replace(origin=pk) for pk, row in rows.values_list("pk", "trial")[:count]]
+    """Parsed all at once, since everybody else waits meanwhile."""
+    found = rows.values_list("pk", Cast("trial", TextField()))[:count]
+    trials = from_json(f"[{','.join(text for _, text in found)}]")
+    return [Trial(*row)._replace(origin=pk) for (pk, _), row in zip(found, trials, strict=True)]
 
 
 def _spares(session: Session, leased: list[Trial], rng: random.Random) -> list[Trial]:
