@@ -1,7 +1,8 @@
 """2,000 participants, each sending one trial a second for five minutes: endurance.py [embedded|scaled]
 
 They arrive over 100 s and begin at once; the five minutes start when all are there. An answer's wait runs
-from when it was due, so that a slow server cannot slow the load.
+from when it was due, so that a slow server cannot slow the load. In the scaled set-up nobody begins before the five
+minutes: two cores that run every service cannot admit so many while the others answer.
 """
 
 import asyncio
@@ -37,6 +38,10 @@ repeat_trials = 0
 """
 
 
+class Roomy(Scaled):
+    has_small_disk = False
+
+
 def megabytes(lab):
     """Of the web servers, and of Fechner's other processes."""
     sizes = {"web": 0, "workers": 0}
@@ -60,6 +65,8 @@ async def endure(lab, slug):
         if len(arrivals) == PEOPLE:
             start = time.perf_counter() + 2
             all_have_come.set()
+        if isinstance(lab, Scaled):
+            await asyncio.wait_for(all_have_come.wait(), 2 * ARRIVING_S)
         due = time.perf_counter() + rng.random()
         for trial in [trial["id"] for trial in person.step.pop("trials")]:
             if (due := due + 1) > start + SECONDS:
@@ -101,7 +108,7 @@ async def endure(lab, slug):
 def main(set_up="embedded"):
     with tempfile.TemporaryDirectory() as folder, open_folder() as disk:
         draw_alphabet(images := Path(folder, "glyphs"), letters=100, drawings=20, seed=0)
-        with Embedded(folder, disk) if set_up == "embedded" else Scaled(folder, disk, ["web"], ["trainer"]) as lab:
+        with Embedded(folder, disk) if set_up == "embedded" else Roomy(folder, disk, ["web"], ["trainer"]) as lab:
             slug = lab.open_study(images, DESIGN)["link"].split("/")[-2]
             figures = uvloop.run(endure(lab, slug))
     print(json.dumps(figures))

@@ -180,6 +180,8 @@ class Embedded(Deployment):
 class Scaled(Deployment):
     """Each of Fechner's processes has a folder of its own."""
 
+    has_small_disk = True
+
     def __init__(self, folder, disk, web=("web-a", "web-b"), trainers=("trainer-a", "trainer-b"), **variables):
         super().__init__(folder, disk, {})
         self.web, self.workers, self.overrides = web, trainers, variables
@@ -197,7 +199,8 @@ class Scaled(Deployment):
 
         services["redis"] = Redis(folder / "redis.log", described["redis"]["command"][1:]).start()
         options = described["postgres"]["command"][1:]
-        services["postgres"] = self.postgres = Postgres(self.disk, folder / "postgres.log", options=options).start()
+        self.postgres = Postgres(self.disk, folder / "postgres.log", options=options, compact=self.has_small_disk)
+        services["postgres"] = self.postgres.start()
         self.database = self.postgres.wait().new_database("fechner")
         self.bucket.wait()
 

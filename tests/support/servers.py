@@ -79,14 +79,17 @@ class Service:
 
 
 class Postgres(Service):
-    def __init__(self, folder, log, port=None, options=()):
+    def __init__(self, folder, log, port=None, options=(), compact=True):
+        """`compact` suits small disks. Otherwise its cache and log have their default sizes, as in the compose file."""
         user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         programs, port, data = postgres_bin(), port or free_port(), Path(folder, "postgres")
         data.mkdir()
         shutil.chown(data, user or getpass.getuser())
         initdb = [programs / "initdb", "-D", data, "-A", "trust", "-U", "fechner", "-E", "UTF8", "--no-sync"]
-        subprocess.run([*initdb, "--wal-segsize=1"], user=user, cwd=data, check=True, stdout=subprocess.DEVNULL)
-        where = ["-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-c", "shared_buffers=32MB"]
+        subprocess.run(
+            initdb + ["--wal-segsize=1"] * compact, user=user, cwd=data, check=True, stdout=subprocess.DEVNULL
+        )
+        where = ["-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", *["-c", "shared_buffers=32MB"] * compact]
         super().__init__([programs / "postgres", *where, *options], log, port=port, user=user, cwd=data)
         self.url = f"postgresql://fechner@127.0.0.1:{port}"
 
