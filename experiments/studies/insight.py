@@ -3,6 +3,7 @@
 import math
 import statistics
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -23,6 +24,9 @@ from experiments.studies.quality.thresholds import Rungs, first_rungs, previews
 
 BARS = 24
 REMEMBERED_STUDIES = 6
+# While people answer, summing a study up gets this share of a core. Small studies need far less.
+SHARE_OF_TIME = 0.05
+LONGEST_REST_S = 60
 summing_up = threading.RLock()
 
 
@@ -36,8 +40,12 @@ def ask_for_insight(study: Study) -> Insight:
 
 def refresh_wanted() -> None:
     for study in Study.objects.filter(insight__is_wanted=True):
+        memory, began = _memory_of(study.slug), time.monotonic()
+        if began < memory.rests_until and Session.objects.filter(status=Session.Status.ACTIVE).exists():
+            continue
         if Insight.objects.filter(study=study, is_wanted=True).update(is_wanted=False):
             refresh(study)
+            memory.rests_until = began + min((time.monotonic() - began) / SHARE_OF_TIME, LONGEST_REST_S)
 
 
 @dataclass
@@ -48,6 +56,7 @@ class _Memory:
     tallied: set[int] = field(default_factory=set)
     thresholds: dict[int, Threshold | None] = field(default_factory=dict)
     rungs: dict[int, Rungs] = field(default_factory=dict)
+    rests_until: float = 0
 
 
 @lru_cache(maxsize=REMEMBERED_STUDIES)

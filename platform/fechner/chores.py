@@ -38,7 +38,7 @@ def start_worker_chores(queues: Collection[str]) -> None:
         _repeat(Scrubber().scrub, 5)
         _repeat(expire_all_idle, 5)
         _repeat(reconcile_due, 1)
-        _repeat(refresh_wanted, 0.3, rest=9, longest_s=20)
+        _repeat(refresh_wanted, 0.3)
         _repeat(steer_changed, 1, rest=1, longest_s=20)
     if "training" in queues:
         _repeat(give_wanted_features, 2)

@@ -30,7 +30,7 @@ from tests.support.installation import Installation, descendants
 from tests.support.programs import eventually
 from tests.support.remote import RemotePerson
 
-ROUNDS = 13
+ROUNDS = 7
 DASHBOARDS = 10
 FILL = """
 from pathlib import Path

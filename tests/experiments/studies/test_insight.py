@@ -1,6 +1,6 @@
 import pytest
 
-from experiments.studies import endings
+from experiments.studies import endings, insight
 from experiments.studies.export import export_study
 from experiments.studies.insight import ask_for_insight, refresh_wanted
 from experiments.studies.models import Insight, Study
@@ -29,14 +29,14 @@ def test_the_figures_are_those_of_an_export_as_sessions_come_and_go(glyphs):
     study = make_study(glyphs, simulated=1, base=DESIGN)
 
     def assert_as_exported():
-        insight, dataset = current(study), export_study(Study.objects.get())
+        found, dataset = current(study), export_study(Study.objects.get())
         statistics = dataset.manifest.statistics.model_dump()
-        assert {key: insight.summary[key] for key in statistics} == statistics
+        assert {key: found.summary[key] for key in statistics} == statistics
         judged = {at: (s.judgments, s.accuracy, s.rt_ms) for at, s in enumerate(dataset.stimuli) if s.judgments}
-        assert {row[0]: tuple(row[1:]) for row in insight.ranking} == judged
-        assert [row[2] for row in insight.ranking] == sorted(row[2] for row in insight.ranking)
-        assert sum(insight.summary["coverage"]["counts"]) == 80
-        assert sum(insight.summary["rts"]["counts"]) == sum(not trial["excluded"] for trial in dataset.trials())
+        assert {row[0]: tuple(row[1:]) for row in found.ranking} == judged
+        assert [row[2] for row in found.ranking] == sorted(row[2] for row in found.ranking)
+        assert sum(found.summary["coverage"]["counts"]) == 80
+        assert sum(found.summary["rts"]["counts"]) == sum(not trial["excluded"] for trial in dataset.trials())
 
     for people in (6, 12):
         simulate(study, people)
@@ -61,6 +61,18 @@ def test_each_threshold_lists_whom_the_real_rule_would_remove_or_let_in(glyphs):
             assert set(step["restores"]) == {s.pk for s in passes if passes[s] and not s.included}
             removed, restored = removed + len(step["removes"]), restored + len(step["restores"])
     assert removed and restored
+
+
+def test_a_costly_summary_waits_only_while_somebody_answers(monkeypatch):
+    monkeypatch.setattr(insight, "SHARE_OF_TIME", 1e-9)
+    study = make_study()
+    first, second, third = (Person(study, name).consent() for name in "abc")
+    first.finish()
+    made_at = current(study).made_at
+    second.finish()
+    assert current(study).made_at == made_at
+    third.finish()
+    assert current(study).made_at > made_at
 
 
 def test_hourly_pay_is_by_the_median_session():
