@@ -136,6 +136,20 @@ def test_import_preview_convert_and_import_again_by_command(lab, glyphs):
     assert len({(lab.folder / name / "dataset/SHA256SUMS").read_text() for name in ("first", "second")}) == 1
 
 
+def test_answers_translated_the_wrong_way_round_are_pointed_out(lab, glyphs):
+    pairs = [("glyph-01/02.png", "f"), ("glyph-02/01.png", "j")]
+    rows = [f"{person},glyph-01/01.png,{right},{key},600" for person in "abc" for right, key in pairs]
+    (lab.folder / "keys.csv").write_text("\n".join(["participant,left,right,response,rt_ms", *rows]))
+
+    def output(same, different):
+        answers = ["--answer", f"{same}=same", "--answer", f"{different}=different"]
+        done = lab.run("import_data", "keys.csv", "--task", "2afc", "--images", glyphs, *answers, "--out", same)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert "swapped" in output("j", "f") and "swapped" not in output("f", "j")
+
+
 def test_counterparts_join_the_training_split_as_marked_stimuli(lab, glyphs):
     plain = write_experiment(lab.folder, glyphs, STUDY)
     assert lab.run("run_experiment", plain, "--simulate", 1, "--out", "plain").returncode == 0

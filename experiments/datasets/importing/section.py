@@ -1,5 +1,6 @@
 """The keys of `[responses]`."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -23,6 +24,14 @@ TASK_COLUMNS: dict[str, tuple[str, ...]] = {
     "matching": ("reference", "choices", "target", *SCORING, *REFERENCES, *CANDIDATES),
 }
 RT_MAX_MS = {"transcription": 200_000}
+
+
+def values_by_column(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """For `where`, in which a column may be named more than once."""
+    where: dict[str, list[str]] = {}
+    for column, value in pairs:
+        where.setdefault(column, []).append(value)
+    return where
 
 
 def _as_texts(value: Any) -> list[str]:

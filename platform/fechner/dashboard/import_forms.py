@@ -8,7 +8,7 @@ from django.conf import settings
 from django.http import QueryDict
 
 from experiments.datasets.importing.mapping import Source
-from experiments.datasets.importing.section import ANY_TASK, TASK_COLUMNS, FormatName, TaskName
+from experiments.datasets.importing.section import ANY_TASK, TASK_COLUMNS, FormatName, TaskName, values_by_column
 from fechner.dashboard.pages import InProject
 from training.runs.uploads import MAX_UPLOAD_BYTES, store_upload
 
@@ -116,12 +116,9 @@ class MappingForm(forms.Form):
         columns = {
             name: "" if column == UNUSED else column for name in self.names if (column := given[f"column_{name}"])
         }
-        where: dict[str, list[str]] = {}
-        for column, value in given["where"]:
-            where.setdefault(column, []).append(value)
         return {
             "index_base": given["index_base"],
-            "where": where,
+            "where": values_by_column(given["where"]),
             "answers": dict(given["answers"]),
             "columns": columns,
             "rt_unit": given["rt_unit"] or None,

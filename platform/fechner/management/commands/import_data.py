@@ -5,7 +5,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from experiments.datasets.errors import InputError
-from experiments.datasets.importing.section import FormatName, TaskName
+from experiments.datasets.importing.section import FormatName, TaskName, values_by_column
 from experiments.datasets.sections import describe
 from fechner.experiment.pipeline import run_experiment, show_preview
 from fechner.experiment.schema import Experiment
@@ -55,9 +55,7 @@ class Command(FechnerCommand):
         if file is None:
             sections = {"name": name, "stimuli": given("images", "table")}
         elif options["task"]:
-            where: dict[str, list[str]] = {}
-            for column, value in options["where"] or ():
-                where.setdefault(column, []).append(value)
+            where = values_by_column(options["where"] or ())
             responses = given("task", "format", "items", "rt_unit", "index_base", "image_after")
             responses |= {"file": file, "where": where} | {
                 key: dict(pairs) for key, pairs in given("columns", "answers").items()
