@@ -66,7 +66,6 @@ def _fastest_precision(device: str) -> str:
 
 def tune_process() -> None:
     """Process-wide settings, for a process that does nothing but train."""
-    torch.backends.cudnn.benchmark = True
     if platform.libc_ver()[0] == "glibc":
         # By default glibc returns each large tensor to the kernel, which must zero it again every step.
         m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
