@@ -50,14 +50,14 @@ def family(request, dataset, lines):
 
 @pytest.fixture
 def sweep(dataset, tmp_path):
-    """Runs a plan, and returns each run's record by its folder."""
+    """Runs a plan, on a GPU if there is one, and returns each run's record by its folder."""
 
     def run(out="out", transfer=(), emit=lambda event: None, on=dataset, evaluate=(), labelled=None, **train):
         transfers = [
             {"name": f"to-{at}", "mode": mode, "epochs": 2, "dataset": target.folder}
             for at, (target, mode) in enumerate(transfer)
         ]
-        settings = datasets.TINY | {"device": "cpu", "arms": ["control", "psi", "psi-shuffled"]} | train
+        settings = datasets.TINY | {"arms": ["control", "psi", "psi-shuffled"]} | train
         parts = {"transfer": transfers, "evaluate": list(evaluate), "labelled": labelled and labelled.folder}
         plan = Plan.model_validate({"dataset": on.folder, "train": settings} | parts, context={"folder": Path()})
         run_sweep(plan, tmp_path / out, tmp_path / "cache", emit)

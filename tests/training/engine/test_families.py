@@ -73,7 +73,8 @@ def test_every_arm_trains_differently(sweep, family):
 def test_each_card_gives_the_runs_answers_without_fechner(sweep, family, mode):
     ((folder, record),) = sweep(**family, mode=mode, arms=["psi"], epochs=3, precision="fp32").items()
     assert_card_gives_the_scores(folder, record, family["on"])
-    assert record.dataset_hash == family["on"].hash and record.versions["torch"] and record.device == "CPU, fp32"
+    assert record.dataset_hash == family["on"].hash and record.versions["torch"]
+    assert record.device == str(choose_hardware(precision="fp32"))
 
 
 @pytest.mark.parametrize("family", FAMILIES, indirect=True)

@@ -34,9 +34,7 @@ EXACT = {"models": ["test_vit"], "arms": ["psi", "psi-weighted"], "precision": "
 
 
 def plan_file(folder, dataset, **train):
-    (folder / "plan.json").write_text(
-        json.dumps({"dataset": str(dataset.folder), "train": TINY | {"device": "cpu"} | train})
-    )
+    (folder / "plan.json").write_text(json.dumps({"dataset": str(dataset.folder), "train": TINY | train}))
     return folder / "plan.json"
 
 
@@ -143,7 +141,7 @@ def test_kernels_that_found_no_memory_are_not_tried_again(monkeypatch):
 
 @pytest.mark.parametrize("arm", ["psi-weighted", "psi+dropout"])
 def test_two_cores_give_one_result_every_time_and_the_same_model_as_one(sweep, start, arm):
-    settings, cores = EXACT | {"arms": [arm]}, torch.get_num_threads()
+    settings, cores = EXACT | {"arms": [arm], "device": "cpu"}, torch.get_num_threads()
     try:
         torch.set_num_threads(1)
         alone = all_weights(sweep("alone", **settings))
@@ -156,8 +154,8 @@ def test_two_cores_give_one_result_every_time_and_the_same_model_as_one(sweep, s
 
 
 def test_two_processes_train_the_same_model_as_one(sweep, start, dataset, tmp_path):
-    alone = sweep("alone", **EXACT)
-    file = plan_file(tmp_path, dataset, processes=2, micro_batch_size=9, **EXACT)
+    alone = sweep("alone", device="cpu", **EXACT)
+    file = plan_file(tmp_path, dataset, device="cpu", processes=2, micro_batch_size=9, **EXACT)
     done = subprocess.run(
         [sys.executable, "-m", "training.engine", file, "--out", tmp_path / "out"], capture_output=True, text=True
     )

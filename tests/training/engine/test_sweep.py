@@ -118,7 +118,7 @@ def test_mixed_precision_trains(sweep, precision):
     settings = {"models": ["test_vit"], "arms": ["psi"], "epochs": 30, "batch_size": 16, "augment": False}
     (record,) = sweep(precision=precision, emit=events.append, **settings).values()
     losses = [event.values["train_loss"] for event in events if "train_loss" in getattr(event, "values", {})]
-    assert record.device == f"CPU, {precision}" and losses[-1] < 0.9 * losses[0]
+    assert record.device.endswith(f", {precision}") and losses[-1] < 0.9 * losses[0]
 
 
 @pytest.mark.parametrize("family", ["resnet", "prednet", "crnn", "trocr"], indirect=True)
