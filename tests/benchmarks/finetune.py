@@ -41,6 +41,7 @@ pyarrow.array([0])  # which imports more
 CLASSES = 4
 SIZE = 224
 LEARNING_RATE = 3e-4
+RIVALS = ("plain", "tuned")
 # Model, crop size and epochs. A ViT has a fixed input size.
 ON_CPU = {"images": 80, "batch": 16, "models": [("resnet50", 192, 2), ("vit_tiny_patch16_224", 224, 4)]}
 ON_GPU = {"images": 4096, "batch": 128, "models": [("resnet50", 192, 6), ("vit_base_patch16_224", 224, 6)]}
@@ -75,7 +76,6 @@ def timm_loop(photos, out, model, crop, epochs, batch, seed, tuned):
     torch.manual_seed(seed)
     hardware = choose_hardware(precision="auto" if tuned else "fp32")
     device, layout = hardware.device, torch.channels_last if tuned else torch.contiguous_format
-    torch.backends.cudnn.benchmark = tuned
     network = timm.create_model(model, num_classes=CLASSES).to(device, memory_format=layout)
     to_tensor = [transforms.ToTensor(), transforms.Normalize(*map(network.pretrained_cfg.get, ("mean", "std")))]
     count = max(1, os.cpu_count() // 2) if device.type == "cpu" else min(os.cpu_count(), 16)
@@ -140,10 +140,10 @@ def timed(contestant, photos, *settings):
         return {"seconds": time.perf_counter() - began, "top1": top1, "steps": steps}
 
 
-def race(photos, model, crop, epochs, batch, rounds):
+def race(photos, model, crop, epochs, batch, rounds, rivals):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["timm", "torch._dynamo", "torchvision"])
-    runs = {"plain": [], "ours": [], "tuned": []}
+    runs = {name: [] for name in ("plain", "ours", "tuned") if name in ("ours", *rivals)}
     for seed in range(rounds):
         for contestant in list(runs)[:: -1 if seed % 2 else 1]:
             with ProcessPoolExecutor(1, context) as process:
@@ -155,7 +155,7 @@ def race(photos, model, crop, epochs, batch, rounds):
         f"vs_{rival}": statistics.median(
             theirs["seconds"] / mine["seconds"] for theirs, mine in zip(runs[rival], runs["ours"], strict=True)
         )
-        for rival in ("plain", "tuned")
+        for rival in rivals
     }
     listed = {key: {name: [round(run[key], 2) for run in runs[name]] for name in runs} for key in ("seconds", "top1")}
     return {name: round(ratio, 2) for name, ratio in ratios.items()} | {"steps": steps} | listed
@@ -169,13 +169,14 @@ if __name__ == "__main__":
     parser.add_argument("--images", type=int, default=sizes["images"], help="to train on")
     parser.add_argument("--batch", type=int, default=sizes["batch"])
     parser.add_argument("--only", default="", help="the beginning of a model's name")
+    parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=RIVALS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         make_photos(Path(folder), options.images)
         results = {
-            model: race(Path(folder), model, crop, epochs, options.batch, options.rounds)
+            model: race(Path(folder), model, crop, epochs, options.batch, options.rounds, options.rivals)
             for model, crop, epochs in sizes["models"]
             if model.startswith(options.only)
         }
-    worst = {key: min(result[key] for result in results.values()) for key in ("vs_plain", "vs_tuned")}
+    worst = {f"vs_{rival}": min(result[f"vs_{rival}"] for result in results.values()) for rival in options.rivals}
     print(json.dumps(worst | {"device": str(hardware), "models": results}))
